@@ -1,0 +1,86 @@
+"""Finds the command, and is the one place where an exception becomes a message and an exit status.
+
+A command is a module with `main(argv) -> int`. One whose failures have a fixed format also has
+`report(error) -> int`.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..model.errors import TurnfeedError, UsageError
+from ..model.version import VERSION
+
+COMMANDS = {
+    "install": "add the hooks to Claude Code and Codex",
+    "uninstall": "remove the hooks, and keep the data",
+    "doctor": "check that capture works, and say how to fix it",
+    "demo": "play a short conversation in a temporary home",
+    "log": "list runs, newest first",
+    "show": "print one run in full",
+    "usage": "sum tokens and estimated cost",
+    "search": "find runs by the words of their prompts and answers",
+    "export": "write runs as JSON lines, Markdown, CSV or OpenTelemetry traces",
+    "import": "catch up with the hosts' history",
+    "forget": "erase a project, a thread or a run",
+    "prune": "erase runs older than a date",
+    "follow": "stream every run as it ends",
+    "observer-read": "read a project's completed turns by cursor",
+    "observer-wait": "block until a project has a turn past a cursor",
+    "run": "give one prompt to an ACP agent, and record it",
+    "acp": "record an ACP agent for an editor",
+    "mcp-proxy": "record which rows an MCP server returns",
+    "process-turn": "Claude Code's Stop and SessionEnd hook",
+    "codex-hook": "Codex's Stop and SessionEnd hook",
+}
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if stream:
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(argv: list[str]) -> int:
+    name = argv[0] if argv else "--help"
+    if name in ("--version", "--help", "-h"):
+        print(VERSION if name == "--version" else _overview())
+        return 0
+    if name not in COMMANDS:
+        # Not 2: a hook entry that outlived its command must not read as "block".
+        return _report(TurnfeedError(f"no command {name!r}; `turnfeed --help` lists them"))
+    module = "import_" if name == "import" else name.replace("-", "_")
+    command = __import__(f"turnfeed.cli.{module}", fromlist=["main"])
+    try:
+        status: int = command.main(argv[1:])
+        if sys.stdout:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes stdout once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
+    except (Exception, KeyboardInterrupt) as error:
+        status = getattr(command, "report", _report)(error)
+    return status
+
+
+def _report(error: BaseException) -> int:
+    from ..model.text import printable
+
+    if isinstance(error, KeyboardInterrupt):
+        return 130
+    if isinstance(error, TurnfeedError | OSError):
+        message = str(error)
+    elif os.environ.get("TURNFEED_DEBUG") == "1":
+        raise error
+    else:
+        message = f"internal error: {error!r}; TURNFEED_DEBUG=1 prints the traceback"
+    print(f"turnfeed: {printable(message)}", file=sys.stderr)
+    return 2 if isinstance(error, UsageError) else 1
+
+
+def _overview() -> str:
+    lines = [f"  {name:15}{summary}" for name, summary in COMMANDS.items()]
+    return "\n".join(["usage: turnfeed COMMAND [--help]", "       turnfeed --version", "", *lines])

@@ -1,0 +1,1 @@
+"""What the hosts call at Stop and SessionEnd."""

@@ -1,0 +1,1 @@
+"""Edits to the hosts' settings, and the checks of doctor."""

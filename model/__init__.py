@@ -1,0 +1,1 @@
+"""What every layer shares: the AgentRun, text normalisation and errors."""

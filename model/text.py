@@ -1,0 +1,40 @@
+"""Captured text: its one normal form, its digests, and how it is shown."""
+
+from __future__ import annotations
+
+import re
+from hashlib import sha256
+from zlib import crc32
+
+
+def sanitise(text: str) -> str:
+    """Replace what UTF-8 and SQLite cannot hold, and settle line ends and composition."""
+    if not text.isascii():
+        from unicodedata import normalize
+
+        text = normalize("NFC", text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace"))
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\0", "\ufffd")
+
+
+def normalise(text: str) -> str:
+    return sanitise(text).strip()
+
+
+def digest(text: str) -> str:
+    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+def fingerprint(text: str, previous: int = 0) -> int:
+    """Sixteen bits of unredacted text: enough to tell that it changed, too few to confirm a secret."""
+    return crc32(normalise(text).encode(), previous) & 0xFFFF
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters and bidi overrides that a terminal would act on."""
+    return re.sub(
+        "[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]",
+        lambda match: match[0].encode("unicode_escape").decode(),
+        text,
+    )

@@ -1,0 +1,1 @@
+"""The private store, and the catch-up that fills it."""

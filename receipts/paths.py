@@ -1,0 +1,62 @@
+"""Where the store, the config and the hosts' files are."""
+
+from __future__ import annotations
+
+import os
+
+from ..model.errors import StoreError
+
+DATABASE = "turnfeed.db"
+MARKERS = "markers.jsonl"
+
+_HOST_HOMES = {"claude": ("CLAUDE_CONFIG_DIR", "~/.claude"), "codex": ("CODEX_HOME", "~/.codex")}
+
+
+def store_home() -> str:
+    if chosen := os.environ.get("TURNFEED_HOME"):
+        return _absolute(chosen)
+    from platformdirs import user_state_dir
+
+    return user_state_dir("turnfeed", appauthor=False)
+
+
+def config_file() -> str:
+    if chosen := os.environ.get("TURNFEED_CONFIG"):
+        return _absolute(chosen)
+    from platformdirs import user_config_dir
+
+    return os.path.join(user_config_dir("turnfeed", appauthor=False), "config.toml")
+
+
+def host_home(host: str) -> str:
+    """The config folder of `claude` or `codex`."""
+    variable, default = _HOST_HOMES[host]
+    return _absolute(os.environ.get(variable) or default)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def check_owner(path: str) -> os.stat_result:
+    status = os.stat(path)
+    if hasattr(os, "geteuid") and status.st_uid != os.geteuid():
+        raise StoreError("the store belongs to another user; point TURNFEED_HOME at your own folder", path)
+    return status
+
+
+def make_private(home: str) -> None:
+    """Create the store's folder, or close an existing one to other users."""
+    os.makedirs(home, 0o700, exist_ok=True)
+    mode = check_owner(home).st_mode
+    if mode & 0o077:
+        os.chmod(home, mode & 0o700)
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))

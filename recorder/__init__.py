@@ -1,0 +1,1 @@
+"""Recording of ACP agents: the relay, the OTLP receiver and the MCP proxy."""

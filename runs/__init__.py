@@ -1,0 +1,1 @@
+"""Stored AgentRuns: loading, prices, queries and export."""

@@ -1,0 +1,38 @@
+"""Every test runs in a throwaway home, with an environment built from nothing."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+# Only for the fixtures that fetch packages; no host and no turnfeed process ever gets it.
+OUTER_ENVIRONMENT = dict(os.environ)
+BIN = Path(sys.executable).parent
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home").resolve()
+    (home / "tmp").mkdir()
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    fresh = {
+        "HOME": home,
+        "USERPROFILE": home,
+        "TMPDIR": home / "tmp",
+        "PATH": os.pathsep.join([str(BIN), "/usr/local/bin", "/usr/bin", "/bin"]),
+        "LANG": "C.UTF-8",
+        "TZ": "UTC",
+    }
+    for name, value in fresh.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(home)
+    return home
+
+
+@pytest.fixture
+def project(home):
+    (home / "project").mkdir()
+    return home / "project"
