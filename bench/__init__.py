@@ -1,0 +1,1 @@
+"""Benchmarks of the installed wheel: `python -m bench --help`."""

@@ -1,0 +1,1 @@
+"""Seeded histories in the formats of both hosts, which know their true turns and tokens."""
