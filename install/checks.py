@@ -1,0 +1,74 @@
+"""What doctor reports, and what it learns of a host's set-up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from os.path import realpath
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..model.errors import InputError
+from . import settings
+from .command import mentions
+from .entries import entries
+from .hosts import Host
+
+PLUGIN_PREFIX = "turnfeed@"
+
+# Only `failed` means that capture is broken.
+Status = Literal["ok", "skipped", "warning", "failed"]
+
+
+class Check(NamedTuple):
+    name: str
+    status: Status
+    message: str
+    fix: str | None = None
+
+
+class Hook(NamedTuple):
+    event: str
+    # The file's path, or the plugin's id.
+    source: str
+    scope: str
+    command: str = ""
+    is_async: bool = False
+
+
+@dataclass
+class Setup:
+    host: Host
+    hooks: list[Hook] = field(default_factory=list)
+    # What only this host's settings can get wrong.
+    checks: list[Check] = field(default_factory=list)
+    # Variables that the settings give to hooks.
+    environment: dict[str, object] = field(default_factory=dict)
+
+    def read_text(self, path: Path) -> str:
+        try:
+            return settings.read(path)
+        except InputError as error:
+            self.checks.append(Check("settings", "failed", str(error), "correct the file"))
+            return "{}"
+
+    def add_hooks(self, values: settings.Settings, path: Path, scope: str) -> None:
+        self.hooks += [
+            Hook(entry.event, str(path), scope, entry.command, entry.fields.get("async") is True)
+            for entry in entries(values)
+            if mentions(entry.command, self.host)
+        ]
+
+    def add_plugin(self, plugin: str) -> None:
+        self.hooks += [Hook(event, plugin, "plugin") for event in self.host.timeouts]
+
+
+def table(values: settings.Settings, key: str) -> settings.Settings:
+    """A nested object of someone else's file, or an empty one if it is anything else."""
+    value = values.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def distinct(files: list[tuple[Path, str]]) -> list[tuple[Path, str]]:
+    """Each (path, scope) once: in the home folder, the project's settings are the user's."""
+    real = [realpath(path) for path, _ in files]
+    return [file for at, file in enumerate(files) if real[at] not in real[:at]]

@@ -1,0 +1,106 @@
+"""Our entries in the text of a settings file. Both hosts nest them as hooks > event > group > hooks."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
+from typing import Any, NamedTuple
+
+from . import json_edit
+from .command import parse
+from .hosts import Host
+from .settings import Settings, loads
+
+
+class Entry(NamedTuple):
+    event: str
+    group: int
+    position: int
+    fields: dict[str, Any]
+
+    @property
+    def keys(self) -> json_edit.Keys:
+        return ("hooks", self.event, self.group, "hooks", self.position)
+
+    @property
+    def command(self) -> str:
+        # Claude also takes a program and its `args` in place of a shell line.
+        command, args = str(self.fields.get("command", "")), self.fields.get("args")
+        return shlex.join(map(str, [command, *args])) if isinstance(args, list) else command
+
+
+def entries(settings: Settings) -> Iterator[Entry]:
+    """Everyone's hooks. What has another shape is the host's to complain of."""
+    events = settings.get("hooks")
+    for event, groups in events.items() if isinstance(events, dict) else ():
+        for number, group in _objects(groups):
+            for position, fields in _objects(group.get("hooks")):
+                yield Entry(event, number, position, fields)
+
+
+def new_group(host: Host, event: str, command: str) -> Settings:
+    return {"hooks": [{"type": "command", "command": command, "timeout": host.timeouts[event]}]}
+
+
+def add(text: str, host: Host, command: str) -> str:
+    """Leave one entry of ours for each event.
+
+    Codex ties trust to a hook's text and position, so a new entry goes last and an old one stays put.
+    """
+    for event in host.timeouts:
+        while len(found := [entry for entry in _ours(text, host) if entry.event == event]) > 1:
+            text = _drop(text, found[-1])
+        if found:
+            text = _update(text, found[0], command)
+            continue
+        group = new_group(host, event, command)
+        events = loads(text).get("hooks")
+        if events is None:
+            text = json_edit.put(text, ["hooks"], {event: [group]})
+        elif events.get(event) is None:
+            text = json_edit.put(text, ["hooks", event], [group])
+        else:
+            text = json_edit.put(text, ["hooks", event, len(events[event])], group)
+    return text
+
+
+def remove(text: str, host: Host) -> str:
+    while found := _ours(text, host):
+        text = _drop(text, found[-1])
+    return text
+
+
+def shifted(before: str, after: str, host: Host) -> list[Entry]:
+    """Other people's hooks that an edit moved."""
+    kept = list(entries(loads(after)))
+    return [e for e in entries(loads(before)) if e not in kept and not parse(e.command, host)]
+
+
+def _objects(value: object) -> list[tuple[int, Settings]]:
+    items = value if isinstance(value, list) else []
+    return [(at, item) for at, item in enumerate(items) if isinstance(item, dict)]
+
+
+def _ours(text: str, host: Host) -> list[Entry]:
+    # By its command: Claude drops keys that it does not know, so no marker would last.
+    return [entry for entry in entries(loads(text)) if parse(entry.command, host)]
+
+
+def _update(text: str, entry: Entry, command: str) -> str:
+    # A host kills an async hook as it exits, before the turn is stored.
+    fields = {key: value for key, value in entry.fields.items() if key not in ("async", "args")}
+    fields |= {"type": "command", "command": command}
+    return text if fields == entry.fields else json_edit.put(text, entry.keys, fields)
+
+
+def _drop(text: str, entry: Entry) -> str:
+    """Remove an entry, with the group, event and `hooks` key that it leaves empty."""
+    settings, keys = loads(text), entry.keys
+    for outer in (keys[:3], keys[:2], keys[:1]):
+        siblings: Any = reduce(getitem, keys[:-1], settings)  # type: ignore[arg-type]
+        if len(siblings) > 1:
+            break
+        keys = outer
+    return json_edit.remove(text, keys)
