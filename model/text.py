@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from hashlib import sha256
 from zlib import crc32
@@ -38,3 +39,11 @@ def printable(text: str) -> str:
         lambda match: match[0].encode("unicode_escape").decode(),
         text,
     )
+
+
+def json_line(value: object) -> str:
+    """JSON that no reader splits into two lines, and that no terminal acts on."""
+    line = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if line.isascii():
+        return line
+    return re.sub("[\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda match: f"\\u{ord(match[0]):04x}", line)

@@ -1,0 +1,69 @@
+"""The ancestry of a Claude transcript: which turn a row joins, and which turns a rewind undoes.
+
+Turns are named by key, the uuid of their prompt row; "" is the start of the thread.
+"""
+
+from __future__ import annotations
+
+from .parser import REMEMBERED_TURNS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..model.turn import Json
+
+_REMEMBERED_ROWS = 48
+_REMEMBERED_TIPS = 8
+
+
+class Tree:
+    def __init__(self, memory: Json) -> None:
+        self._memory = memory
+        self.owners: dict[str, str] = memory.setdefault("owners", {})
+        # Turn key -> the turn that it follows. A retracted turn follows None, and stays known.
+        self.previous: dict[str, str | None] = memory.setdefault("previous", {})
+        # The parentUuid of a prompt -> the turn that the prompt followed. It outlives `owners`.
+        self._anchors: dict[str, str] = memory.setdefault("anchors", {})
+
+    @property
+    def latest(self) -> str:
+        return str(self._memory.get("latest", ""))
+
+    @latest.setter
+    def latest(self, key: str) -> None:
+        self._memory["latest"] = key
+
+    def owner(self, parent: object) -> str:
+        """The turn of a row with this parent. One whose parent is absent or lost joins the latest."""
+        if type(parent) is not str:
+            return self.latest
+        known = self.owners.get(parent)
+        return self._anchors.get(parent, self.latest) if known is None else known
+
+    def reassign(self, old: str, new: str) -> None:
+        self.owners.update({row: new for row, key in self.owners.items() if key == old})
+
+    def grow(self, key: str, follows: str, anchor: str) -> list[str]:
+        """Add a turn. Returns the turns that it undoes: its elder siblings and their descendants."""
+        undone: list[str] = []
+        if follows in self.previous.values():
+            for other, before in self.previous.items():
+                if before == follows or before in undone:
+                    undone.append(other)
+        self.previous[key] = follows
+        if anchor:
+            self._anchors[anchor] = follows
+        _keep_newest(self.previous, REMEMBERED_TURNS)
+        _keep_newest(self._anchors, REMEMBERED_TURNS)
+        return undone
+
+    def trim(self) -> None:
+        """Forget all rows but the newest, and the last row of each recent turn."""
+        tips = {key: row for row, key in self.owners.items()}
+        keep = {*list(tips.values())[-_REMEMBERED_TIPS:], *list(self.owners)[-_REMEMBERED_ROWS:]}
+        for row in self.owners.keys() - keep:
+            del self.owners[row]
+
+
+def _keep_newest(entries: Json, limit: int) -> None:
+    if len(entries) > limit:
+        del entries[next(iter(entries))]

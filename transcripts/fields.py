@@ -1,0 +1,59 @@
+"""Reads fields of host records. A field of another type than expected reads as empty."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..model.turn import Json
+
+_MAX_COUNT = 2**40
+
+
+def string(value: object) -> str:
+    return value if type(value) is str else ""
+
+
+def label(value: object) -> str:
+    """An id or a name, which must be fit to store as it is."""
+    return value if type(value) is str and len(value) <= 4096 and value.isprintable() else ""
+
+
+def mapping(value: object) -> Json:
+    return value if type(value) is dict else {}
+
+
+def mappings(value: object) -> list[Json]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
+
+
+def strings(value: object) -> list[str]:
+    return [item for item in value if type(item) is str] if type(value) is list else []
+
+
+def count(value: object) -> int:
+    return value if type(value) is int and 0 <= value < _MAX_COUNT else 0
+
+
+def content_parts(content: object) -> list[str]:
+    """The texts of a string or of a list of content blocks. An image is only named."""
+    if type(content) is str:
+        return [content]
+    parts = []
+    for block in mappings(content):
+        if "image" in string(block.get("type")).lower():
+            parts.append("[image]")
+        elif text := string(block.get("text")):
+            parts.append(text)
+    return parts
+
+
+def content_text(content: object) -> str:
+    return "\n".join(content_parts(content))
+
+
+def plan_event(steps: object, text_field: str) -> Json:
+    entries = [
+        {"content": string(step.get(text_field)), "status": label(step.get("status"))}
+        for step in mappings(steps)
+    ]
+    return {"type": "plan", "id": "", "entries": entries}
