@@ -28,6 +28,11 @@ def config_file() -> str:
     return os.path.join(user_config_dir("turnfeed", appauthor=False), "config.toml")
 
 
+def reads_only() -> bool:
+    """Whether readers were told never to write. Hooks write regardless."""
+    return os.environ.get("TURNFEED_READ_ONLY") == "1"
+
+
 def host_home(host: str) -> str:
     """The config folder of `claude` or `codex`."""
     variable, default = _HOST_HOMES[host]

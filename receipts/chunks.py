@@ -1,0 +1,98 @@
+"""A run's events as they are stored: redacted, capped and compressed."""
+
+from __future__ import annotations
+
+import json
+import sys
+
+from ..model.redact import CUT, Redactor
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ..model.turn import Json
+
+__all__ = ["pack", "unpack", "zstd"]
+
+MAX_CHARACTERS = 2000
+_MAX_DEPTH = 16
+_FREE_TEXT = ("text", "input", "output", "entries")
+
+
+def pack(events: list[Json], redactor: Redactor) -> bytes:
+    merged = _merge(events)
+    for event in merged:
+        for field in _FREE_TEXT:
+            if field in event:
+                # Half a plan would mislead, so it has more room.
+                trimmer = _Trimmer(redactor, MAX_CHARACTERS * (16 if field == "entries" else 1))
+                event[field] = trimmer.trim(event[field], 0)
+                if trimmer.cut:
+                    event[f"{field}_cut"] = True
+        for field in ("name", "kind", "status"):
+            if field in event and not event[field].isidentifier():
+                event[field] = redactor.capped(event[field], 200)
+        if event.get("paths"):
+            event["paths"] = [redactor.whole(path) for path in event["paths"]]
+    return zstd.compress(json.dumps(merged, separators=(",", ":")).encode(), 1)
+
+
+def unpack(chunks: Iterable[bytes]) -> list[Json]:
+    return _merge(event for chunk in chunks for event in json.loads(zstd.decompress(chunk)))
+
+
+def _merge(events: Iterable[Json]) -> list[Json]:
+    merged: dict[tuple[str, str], Json] = {}
+    for event in events:
+        earlier = merged.setdefault((event["type"], event["id"]), {})
+        if earlier:
+            for field in _FREE_TEXT:
+                if field in event:
+                    earlier.pop(f"{field}_cut", None)
+        earlier.update(event)
+    return list(merged.values())
+
+
+class _Trimmer:
+    """Cuts a JSON value down to about `room` characters, and keeps its shape."""
+
+    def __init__(self, redactor: Redactor, room: int) -> None:
+        self._redactor, self._room = redactor, room
+        self.cut = False
+
+    def trim(self, value: object, depth: int) -> object:
+        if type(value) is str:
+            if value.startswith("data:image/"):
+                return "[image]"
+            # A short value after a long one, such as a path after a file's content, still fits.
+            kept = self._redactor.capped(value, max(self._room, 200))
+            self._room -= len(kept) + 4
+            self.cut |= kept.endswith(CUT)
+            return kept
+        self._room -= 4
+        if type(value) is float and value - value != 0:
+            return None  # Infinity and NaN are not JSON.
+        if type(value) is list:
+            return [self.trim(item, depth + 1) for item in self._fitting(value, depth)]
+        if type(value) is dict:
+            if value.get("type") in ("image", "base64"):
+                return "[image]"
+            return {self._key(key): self.trim(value[key], depth + 1) for key in self._fitting(value, depth)}
+        return value
+
+    def _key(self, key: str) -> str:
+        self._room -= len(key)
+        return self._redactor.capped(key, 200)
+
+    def _fitting(self, items: Iterable[str], depth: int) -> Iterable[str]:
+        for item in items:
+            if self._room < -MAX_CHARACTERS // 2 or depth > _MAX_DEPTH:
+                self.cut = True
+                return
+            yield item

@@ -1,0 +1,131 @@
+"""Sleeps until a file may have changed.
+
+Linux has inotify. Elsewhere this polls: macOS's FSEvents can hold back writes to a file until it is
+closed, and Codex keeps its rollout open.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+from .paths import MARKERS
+
+# How long a cancellation can go unnoticed.
+_SLICE = 0.25
+_MIN_POLL = 0.05
+# Network file systems send no events, so a look at everything follows after a while anyway.
+_MIN_RECHECK = 5.0
+
+
+class Watcher:
+    """`commits` asks to be woken also when another process adds to the store."""
+
+    def __init__(self, home: str, *, commits: bool) -> None:
+        self._home, self._commits = home, commits
+        self._folders: dict[int, str] = {}
+        self._watched: set[str] = set()
+        self._inotify: Any = None
+        self._last_full_look, self._cost = time.monotonic(), 0.0
+        self._looking_since: float | None = None
+        if sys.platform == "linux":
+            from inotify_simple import INotify
+
+            try:
+                self._inotify = INotify(nonblocking=True)
+            except OSError:
+                pass  # The user's inotify instances are used up.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._inotify:
+            # Closing waits for the kernel to retire the watches, which takes longer than the answer did.
+            import threading
+
+            threading.Thread(target=self._inotify.close, daemon=True).start()
+            self._inotify = None
+
+    def wait(
+        self, folders: Iterable[str], files: set[str] | None, timeout: float, check: Callable[[], None]
+    ) -> set[str] | None:
+        """The files and folders that changed, or None where anything may have.
+
+        Writes count only to `files`, if given. `check` is called every so often, and may raise.
+        """
+        started = time.monotonic()
+        if self._looking_since is not None:
+            self._last_full_look, self._cost = started, started - self._looking_since
+        changed = None if self._arm(folders) else self._sleep(files, started + timeout, check)
+        self._looking_since = time.monotonic() if changed is None else None
+        return changed
+
+    def _sleep(self, files: set[str] | None, deadline: float, check: Callable[[], None]) -> set[str] | None:
+        # The dearer a look at everything, the rarer.
+        pause = max(_MIN_RECHECK, self._cost * 2000) if self._inotify else max(_MIN_POLL, self._cost * 30)
+        deadline = min(deadline, self._last_full_look + min(pause, 60 if self._inotify else 1))
+        poller = select.poll() if self._inotify else None
+        if poller:
+            poller.register(self._inotify, select.POLLIN)
+        while (left := deadline - time.monotonic()) > 0:
+            check()
+            if not poller:
+                time.sleep(min(left, _SLICE))
+            elif poller.poll(min(left, _SLICE) * 1000) and (changed := self._events(files)) != set():
+                return changed
+        return None
+
+    def _arm(self, folders: Iterable[str]) -> bool:
+        """Returns whether a watch is new, in which case something may have been missed."""
+        if not self._inotify:
+            return False
+        from inotify_simple import flags
+
+        new = False
+        for folder in {self._home, *folders} - self._watched:
+            mask = flags.CREATE | flags.MOVED_TO | flags.MOVE_SELF | flags.MASK_ADD
+            target = folder
+            while not os.path.isdir(target):
+                target = os.path.dirname(target)
+            if target == folder:
+                mask |= flags.MODIFY | (flags.ATTRIB if folder == self._home and self._commits else 0)
+            try:
+                watch = self._inotify.add_watch(target, mask)
+            except (FileNotFoundError, PermissionError):
+                continue
+            except OSError:
+                self.__exit__()  # The user's watches are used up.
+                return True
+            new |= watch not in self._folders or target == folder
+            self._folders[watch] = target
+            if target == folder:
+                self._watched.add(folder)
+        return new
+
+    def _events(self, files: set[str] | None) -> set[str] | None:
+        from inotify_simple import flags
+
+        changed: set[str] = set()
+        everything = False
+        for event in self._inotify.read(0):
+            folder = self._folders.get(event.wd, "")
+            path = os.path.join(folder, event.name)
+            if event.mask & (flags.IGNORED | flags.MOVE_SELF):
+                self._watched.discard(self._folders.pop(event.wd, ""))
+                everything = True
+            elif folder == self._home and folder in self._watched:
+                changed.update([folder] if event.name in ("", MARKERS) else [])
+            elif event.mask & flags.Q_OVERFLOW or (folder not in self._watched and event.mask & flags.ISDIR):
+                everything = True
+            elif folder not in self._watched:
+                continue
+            elif not event.mask & flags.MODIFY:
+                changed.update((folder, path))
+            elif files is None or path in files:
+                changed.add(path)
+        return None if everything else changed

@@ -1,0 +1,198 @@
+"""Puts turns into the store. All captured text passes the redactor here, and nowhere else."""
+
+from __future__ import annotations
+
+import os
+from hashlib import sha256
+
+from ..model.clock import now
+from ..model.turn import FOLLOW, Addendum, Change, Retraction, Revert, Turn, run_id
+from . import window
+from .chunks import pack
+from .erasure import is_forgotten
+from .store import Row, Store
+from .threads import ensure_thread, repo_path, thread_by_id
+
+_RUN = "SELECT id, thread, writer, status, audience, fingerprint FROM runs"
+
+
+class Batch:
+    """Changes to one thread, made ready outside the lock and then applied within a transaction.
+
+    `rank` names the file that they come from. `history` says that they were found, not seen to happen.
+    """
+
+    def __init__(
+        self, store: Store, thread: int, changes: list[Change], *, rank: str = "", history: bool = False
+    ) -> None:
+        self._store, self._thread, self._rank, self._history = (
+            store,
+            thread_by_id(store, thread),
+            rank,
+            history,
+        )
+        self._changes = [_Prepared(store, c) if isinstance(c, Turn) else c for c in changes]
+        self._now = now()
+        self.announced = False
+
+    def apply(self) -> None:
+        self._thread = thread_by_id(self._store, self._thread["id"])
+        if self._thread["hidden"]:
+            return
+        owners = {self._thread["id"]}
+        for change in self._changes:
+            if isinstance(change, Retraction):
+                own = f"{_RUN} WHERE digest = ? AND +thread = ?"
+                self._retract([r for id in change.ids for r in self._store.rows(own, id, self._thread["id"])])
+            elif isinstance(change, Revert):
+                undone = f"{_RUN} WHERE thread = ? AND rank < ? AND ordinal >= ? ORDER BY ordinal"
+                self._retract(self._store.rows(undone, self._thread["id"], self._rank, change.ordinal))
+            else:
+                owners.add(self._turn(change, change.turn.id))
+        for owner in owners:
+            window.publish(self._store, owner)
+
+    def _turn(self, prepared: _Prepared, id: str) -> int:
+        """Returns the thread that the run belongs to."""
+        turn, own = prepared.turn, int(self._thread["id"])
+        stored = self._store.row(f"{_RUN} WHERE digest = ?", id)
+        if isinstance(turn, Addendum):
+            if stored and stored["status"] not in ("forgotten", "forgotten_open"):
+                self._add(stored["id"], prepared, events=stored["writer"] == own)
+            return own
+        if stored is None or (stored["status"] in ("open", "forgotten_open") and stored["writer"] == own):
+            return self._write(prepared, id, stored)
+        if stored["status"] in ("forgotten", "forgotten_open"):
+            return own
+        rewritten = (
+            stored["writer"] == own
+            and turn.status == "completed"
+            and stored["fingerprint"] not in (None, prepared.fingerprint)
+        )
+        if rewritten and id == turn.id:
+            # Published text never changes, so other words under the same id are another turn.
+            self._retract([stored])
+            return self._turn(prepared, run_id(id, str(prepared.fingerprint)))
+        self._add(stored["id"], prepared, events=False)
+        return own
+
+    def _write(self, prepared: _Prepared, id: str, stored: Row | None) -> int:
+        store, turn, thread = self._store, prepared.turn, self._thread
+        if stored:
+            thread = thread_by_id(store, stored["thread"]) if stored["thread"] != thread["id"] else thread
+        elif turn.origin:
+            thread = thread_by_id(store, ensure_thread(store, thread["host"], turn.origin, thread["project"]))
+        ended = turn.status != "open"
+        completed_at = (turn.completed_at or self._now) if ended else None
+        at = completed_at or turn.started_at or self._now
+        if turn.spawner == "":
+            # Old Claude sub-agents do not name their prompt: it is the last one to have started.
+            spawners = "SELECT alias FROM runs WHERE thread = ? AND spawner IS NULL AND started_at <= ?"
+            found = store.value(f"{spawners} ORDER BY at DESC LIMIT 1", thread["id"], turn.started_at)
+            turn.spawner = turn.root = found or ""
+        forgotten = is_forgotten(store, id, thread, at, turn.spawner)
+        status = turn.status if not forgotten else "forgotten" if ended else "forgotten_open"
+        run = store.value(
+            """INSERT INTO runs (digest, thread, writer, status, audience, trigger, stop_reason, branch,
+                started_at, completed_at, at, alias, spawner, root, rank, ordinal, fingerprint, metered)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (digest) DO UPDATE SET
+                (status, audience, trigger, stop_reason, completed_at, at, fingerprint, metered) =
+                (?4, ?5, ?6, ?7, ?10, ?11, ?17, ?18)
+            RETURNING id""",
+            *(id, thread["id"], self._thread["id"], status, turn.audience, turn.trigger, turn.stop_reason),
+            *(
+                turn.branch,
+                turn.started_at,
+                completed_at,
+                at,
+                turn.alias,
+                turn.spawner,
+                turn.root,
+                self._rank,
+            ),
+            *(turn.ordinal, prepared.fingerprint if turn.status == "completed" else None, turn.metered),
+        )
+        if turn.status == "completed":
+            window.enqueue(store, thread["id"], run, turn.audience, None if forgotten else prepared.texts)
+        if not forgotten and not thread["hidden"] and store.on_disk:
+            store.run("INSERT OR REPLACE INTO texts VALUES (?, ?, ?, ?)", run, turn.error, *prepared.texts)
+            self._add(run, prepared, events=True)
+            if ended:
+                store.run("INSERT OR IGNORE INTO unindexed VALUES (?)", run)
+                self._announce(run, turn.audience, turn.status, at)
+        return int(thread["id"])
+
+    def _add(self, run: int, prepared: _Prepared, *, events: bool) -> None:
+        store = self._store
+        if not store.on_disk:
+            return
+        if events and prepared.chunk:
+            store.run("INSERT INTO chunks (run, events) VALUES (?, ?)", run, prepared.chunk)
+            repo, worktree = self._thread["repo"], self._thread["worktree"]
+            tags = [(run, kind, repo_path(value, repo, worktree)) for kind, value in prepared.tags]
+            store.run_many("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", tags)
+        if prepared.requests:
+            # A message's early rows may hold provisional counts, so the largest wins.
+            store.run_many(
+                """INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                (input, cache_read, cache_write, cache_write_1h, output, reasoning) =
+                (?6, ?7, ?8, ?9, ?10, ?11) WHERE run = ?2 AND ?10 >= output""",
+                [(key, run, *values) for key, values in prepared.requests.items()],
+            )
+            store.run("INSERT OR IGNORE INTO unpriced VALUES (?)", run)
+
+    def _retract(self, runs: list[Row]) -> None:
+        runs = [run for run in runs if run["status"] != "retracted"]
+        for run in runs:
+            if run["status"] not in ("forgotten", "forgotten_open"):
+                self._store.run("UPDATE runs SET status = 'retracted' WHERE id = ?", run["id"])
+                at = self._store.value("SELECT at FROM runs WHERE id = ?", run["id"])
+                self._announce(run["id"], run["audience"], "retracted", at)
+        if runs:
+            window.withdraw(self._store, self._thread["id"], {run["id"] for run in runs})
+
+    def _announce(self, run: int, audience: int, kind: str, at: int) -> None:
+        if audience >= FOLLOW:
+            self.announced = True
+            self._store.run(
+                "INSERT INTO events (run, kind, stored_at, old_at) VALUES (?, ?, ?, ?)",
+                *(run, kind, self._now, at if self._history else None),
+            )
+
+
+def redact_in_place(store: Store, turn: Turn) -> None:
+    """For an open turn, whose text a checkpoint holds."""
+    redactor = store.config.redactor
+    turn.inputs = [redactor.whole(text) for text in turn.inputs]
+    turn.answer = [redactor.whole(text) for text in turn.answer]
+
+
+class _Prepared:
+    """A turn's text and events in their stored form. It takes the events and requests from the turn."""
+
+    def __init__(self, store: Store, turn: Turn) -> None:
+        redactor = store.config.redactor
+        self.turn = turn
+        user = "\n\n".join(filter(None, (text.strip() for text in turn.inputs)))
+        self.texts = (redactor.whole(user).strip(), redactor.whole("".join(turn.answer)).strip())
+        self.fingerprint = (turn.asked + turn.answered * 31) & 0xFFFF
+        turn.error = turn.error and redactor.capped(turn.error, 2000).strip()
+        events, requests, turn.events, turn.requests = turn.events, turn.requests, [], []
+        self.chunk = pack(events, redactor) if events and store.on_disk else b""
+        self.tags: set[tuple[str, str]] = set()
+        for event in events if self.chunk else ():
+            if event.get("kind") in ("edit", "delete", "move"):
+                self.tags.update(("edit", redactor.whole(_real(path))) for path in event.get("paths", ()))
+            elif event.get("name", "").startswith("mcp__"):
+                self.tags.add(("call", event["id"]))
+        self.requests = {
+            int.from_bytes(sha256(request.key.encode()).digest()[:8], signed=True): (
+                *(request.model, request.tier, request.at or turn.started_at or now(), *request.tokens),
+            )
+            for request in sorted(requests, key=lambda request: request.tokens[4])
+        }
+
+
+def _real(path: str) -> str:
+    return os.path.realpath(path) if os.path.isabs(path) else path
