@@ -1,0 +1,11 @@
+"""usage: turnfeed codex-hook [--home STORE] [--config FILE]
+
+Codex's Stop and SessionEnd hook. It reads the payload on stdin.
+"""
+
+from ..hooks.codex import capture
+from .hook import hook_main
+
+
+def main(argv: list[str]) -> int:
+    return hook_main("codex", capture, argv, __doc__)

@@ -1,0 +1,20 @@
+"""The command line that both hooks share."""
+
+from __future__ import annotations
+
+from ..hooks.entry import run_hook
+from .options import parse_options, wants_help
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..hooks.capture import Hook
+    from ..model.turn import Json
+
+
+def hook_main(host: str, capture: Callable[[Hook, Json], None], argv: list[str], usage: str | None) -> int:
+    if wants_help(argv, usage):
+        return 0
+    options = parse_options(argv, ("--home", "--config"))
+    return run_hook(host, capture, options.get("--home"), options.get("--config"))

@@ -1,0 +1,11 @@
+"""usage: turnfeed process-turn [--home STORE] [--config FILE]
+
+Claude Code's Stop and SessionEnd hook. It reads the payload on stdin.
+"""
+
+from ..hooks.claude import capture
+from .hook import hook_main
+
+
+def main(argv: list[str]) -> int:
+    return hook_main("claude", capture, argv, __doc__)

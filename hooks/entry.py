@@ -1,0 +1,74 @@
+"""From a host's payload to an exit status. Nothing goes to stdout, and the status is never 2 ("block")."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from ..model.errors import InputError, TurnfeedError
+from ..model.text import printable
+from ..receipts.activity import log_failure, note_hook_ran
+from ..receipts.markers import write_marker
+from ..receipts.paths import store_home
+from ..transcripts.fields import label
+from .capture import Hook
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..model.turn import Json
+
+_FAILED = {"claude": "HOOK_PROCESS_TURN_FAILED", "codex": "HOOK_CODEX_FAILED"}
+
+
+def run_hook(host: str, capture: Callable[[Hook, Json], None], home: str | None, config: str | None) -> int:
+    home = os.path.abspath(os.path.expanduser(home)) if home else store_home()
+    try:
+        payload = _payload()
+        if _is_foreign(payload):
+            return 0
+        thread, path = label(payload.get("session_id")), label(payload.get("transcript_path"))
+        if not thread or os.sep in thread:
+            raise InputError("the hook's payload has no usable session_id")
+        if os.environ.get("TURNFEED_DISABLE") == "1":
+            write_marker(home, "hide", host=host, thread=thread)
+            note_hook_ran(home, host)
+        elif not path:
+            raise InputError("the hook's payload has no usable transcript_path")
+        else:
+            capture(Hook(home, config, host, thread, os.path.abspath(os.path.expanduser(path))), payload)
+    except Exception as error:
+        # The text of an unforeseen error could quote the transcript.
+        message = str(error) if isinstance(error, TurnfeedError | OSError) else _where(error)
+        log_failure(home, host, _FAILED[host], message)
+        print(f"turnfeed: {_FAILED[host]}: {printable(message)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _payload() -> Json:
+    try:
+        payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        payload = None
+    if type(payload) is not dict:
+        raise InputError("the hook's payload on stdin is not a JSON object in UTF-8")
+    return payload
+
+
+def _is_foreign(payload: Json) -> bool:
+    """Cursor and Copilot run Claude's hooks too. Codex has no file for an ephemeral thread."""
+    return (
+        not {"cursor_version", "sessionId", "hookEventName", "transcriptPath"}.isdisjoint(payload)
+        or payload.get("transcript_path", "") is None
+        or payload.get("hook_event_name") not in (None, "Stop", "SessionEnd")
+    )
+
+
+def _where(error: Exception) -> str:
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"internal error: {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}"
