@@ -6,6 +6,7 @@ from pathlib import Path
 from tests.commands import turnfeed
 
 FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}
+TURN = ("ask", "done")
 
 
 def settings_of(host):
@@ -41,6 +42,20 @@ def append_stop_hook(path, command):
     settings = load(path) if path.exists() else {}
     settings.setdefault("hooks", {}).setdefault("Stop", []).append(group(command))
     write(path, settings)
+
+
+def stop_payload(project):
+    """Write a Claude transcript of TURN, and return the payload of its Stop."""
+    rows = [
+        {
+            "type": role,
+            "cwd": str(project),
+            "message": {"role": role, "content": [{"type": "text", "text": text}]},
+        }
+        for role, text in zip(("user", "assistant"), TURN, strict=True)
+    ]
+    path = write(Path.home() / ".claude/projects/p/thread.jsonl", "\n".join(map(json.dumps, rows)))
+    return {"session_id": "thread", "cwd": str(project), "transcript_path": str(path)}
 
 
 def doctor(*args, status=0, **options):

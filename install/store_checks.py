@@ -1,0 +1,81 @@
+"""Doctor's checks of the store, the config, and what the hooks could not capture."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from ..model.clock import now, to_iso
+from ..model.errors import ConfigError, StoreDamaged, StoreTooNew, StoreUnwritable
+from ..receipts import health
+from ..receipts.activity import failures, hook_last_ran
+from ..receipts.config import load_config
+from .checks import Check, Status
+from .hosts import HOSTS
+
+_RECENT_DAYS = 7
+_NAMED_FILES = 3
+_REPAIR = "run `turnfeed doctor --repair`"
+_STORE_FIXES = {
+    StoreDamaged: f"{_REPAIR}, which sets the database aside and rebuilds it from the hosts' files",
+    StoreTooNew: "upgrade turnfeed",
+    StoreUnwritable: "free some space, make the folder writable, or end the program that holds the lock",
+}
+_NO_TURN_FIX = "upgrade turnfeed: the host's format may have changed"
+
+
+def check_store(home: str, config_path: str) -> Iterator[Check]:
+    found = health.inspect(home)
+    if found.problem:
+        fix = _STORE_FIXES.get(type(found.problem), "point TURNFEED_HOME at a folder of your own")
+        yield Check("integrity", "failed", str(found.problem), fix)
+    elif found.exists:
+        yield Check("integrity", "ok", f"{home} is intact; runs: {found.runs}")
+    else:
+        yield Check("integrity", "ok", f"nothing is stored in {home} yet")
+    if found.loose:
+        yield Check("permissions", "warning", f"other users can access {_some(found.loose)}", _REPAIR)
+    elif found.exists and not found.problem:
+        yield Check("permissions", "ok", "only you can access the store")
+    if found.skipped:
+        files = _some([f"{path} ({lines})" for path, lines in found.skipped])
+        message = f"unreadable lines were skipped in {files}"
+        yield Check("skipped_lines", "warning", message, "none; the other lines of those files were read")
+    yield _config(config_path)
+    try:
+        yield from _failures(home)
+    except OSError as error:
+        yield Check("failures", "skipped", str(error))
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _NAMED_FILES
+    return ", ".join(names[:_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _config(path: str) -> Check:
+    try:
+        load_config(path)
+    except ConfigError as error:
+        return Check("config", "failed", str(error), "correct the file; until then hooks store no text")
+    return Check("config", "ok", f"no mistake in {path}")
+
+
+def _failures(home: str) -> Iterator[Check]:
+    since = now() - _RECENT_DAYS * 86_400_000
+    recent = sorted(
+        (str(failure.get("host")), str(failure.get("code")), at, str(failure.get("message")))
+        for failure in failures(home)
+        if isinstance(at := failure.get("at"), int) and at >= since
+    )
+    if not recent:
+        yield Check("failures", "ok", f"no failure in the last {_RECENT_DAYS} days")
+    for (host, code), group in groupby(recent, key=lambda failure: failure[:2]):
+        alike = list(group)
+        _, _, at, cause = alike[-1]
+        # A failure is history once the hook has run again.
+        is_current = code.startswith("HOOK_") and host in HOSTS and at >= (hook_last_ran(home, host) or 0)
+        status: Status = "failed" if is_current else "warning"
+        message = f"{host}: {len(alike)} x {code}, the last at {to_iso(at)}: {cause}"
+        fix = _NO_TURN_FIX if code == "HOOK_NO_TURN" else "remove that cause, and finish another turn"
+        yield Check("failures", status, message, fix)
