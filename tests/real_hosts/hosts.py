@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.real_hosts.npm import PLATFORM, node_modules
+from turnfeed.install.app_server import app_server
 
 CLAUDE_VERSION = "2.1.358"
 # Writes no closing record in print mode, and no transcript before its first Stop.
@@ -14,6 +15,8 @@ CODEX_VERSION = "0.177.4"
 DUMMY_KEY = "dummy-key-for-the-scripted-model"
 # Only a hang should reach it, however loaded the machine is.
 PATIENCE = 120
+# A Stop hook that sends the agent back to work the first time.
+BLOCK_ONCE = 'mkdir "$HOME/blocked" 2>/dev/null || exit 0; echo "keep going" >&2; exit 2'
 
 
 def claude_binary(version=CLAUDE_VERSION):
@@ -59,6 +62,9 @@ class Host:
         self.program.parent.mkdir(exist_ok=True)
         self.program.symlink_to(binary)
         monkeypatch.setenv("PATH", str(self.program.parent), prepend=os.pathsep)
+        # The scripted model refuses to tunnel, so no update check or plugin catalogue leaves the machine.
+        monkeypatch.setenv("HTTPS_PROXY", model.url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
 
     def run(self, *args, status=0, env=None):
         done = subprocess.run(
@@ -103,3 +109,15 @@ class Codex(Host):
         self.model.script(*replies)
         done = self.run("exec", "--json", "--skip-git-repo-check", *args, prompt, **options)
         return json.loads(done.stdout.split("\n")[0])["thread_id"]
+
+    def server(self):
+        return app_server(str(self.program), PATIENCE)
+
+    def trust_hooks(self, **state):
+        """Answer Codex's trust prompt for every hook, as its terminal does."""
+        with self.server() as server:
+            [listing] = server.request("hooks/list", cwds=[str(self.project)])["data"]
+            assert listing["hooks"] and not listing["warnings"], listing
+            value = {hook["key"]: {"trusted_hash": hook["currentHash"], **state} for hook in listing["hooks"]}
+            edit = {"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": value}
+            server.request("config/batchWrite", edits=[edit])

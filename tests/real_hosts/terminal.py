@@ -1,0 +1,47 @@
+"""A host's terminal UI, under a tmux server of the test's own."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+from tests.conftest import OUTER_ENVIRONMENT
+from tests.real_hosts.npm import unavailable
+from tests.real_hosts.observer import eventually
+
+
+class Terminal:
+    def __init__(self, tmux):
+        self._tmux = tmux
+
+    def tmux(self, *args, check=True):
+        # A relative socket, since a temporary folder's path can pass the limit on a socket's.
+        command = [self._tmux, "-u", "-f", os.devnull, "-S", "tmux.socket", *map(str, args)]
+        return subprocess.run(command, cwd=os.environ["TMPDIR"], capture_output=True, text=True, check=check)
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p").stdout
+
+    def expect(self, text):
+        eventually(lambda: text in self.screen(), self.screen)
+
+    def submit(self, line):
+        shown = self.screen().count(line)
+        self.tmux("send-keys", "-l", line)
+        # An Enter that arrives with the text counts as part of a paste.
+        eventually(lambda: self.screen().count(line) > shown, self.screen)
+        self.tmux("send-keys", "Enter")
+
+    def is_open(self):
+        return self.tmux("has-session", check=False).returncode == 0
+
+
+@contextmanager
+def terminal(host):
+    tmux = shutil.which("tmux", path=OUTER_ENVIRONMENT.get("PATH")) or unavailable("tmux is not installed")
+    ui = Terminal(tmux)
+    ui.tmux("new-session", "-d", "-x", 160, "-y", 100, "-c", host.project, "env", host.program)
+    try:
+        yield ui
+    finally:
+        ui.tmux("kill-server", check=False)

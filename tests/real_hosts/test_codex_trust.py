@@ -1,0 +1,78 @@
+"""What install and doctor say of Codex's trust is what Codex does."""
+
+import pytest
+
+from tests.commands import turnfeed
+from tests.install.files import append_stop_hook, doctor, failed, write
+
+pytestmark = pytest.mark.real_host
+
+
+def trust(status=0, **options):
+    return doctor("--host", "codex", status=status, **options)["codex.trusted"]
+
+
+def states(codex):
+    with codex.server() as server:
+        [listing] = server.request("hooks/list", cwds=[str(codex.project)])["data"]
+    return {hook["command"]: hook["trustStatus"] for hook in listing["hooks"]}
+
+
+def test_trust_is_the_users_to_give_and_outlasts_a_second_install(codex):
+    config = codex.config.read_text()
+    turnfeed("install")
+    assert "Stop (untrusted)" in trust(status=1)["message"]
+    assert codex.config.read_text() == config
+    codex.trust_hooks()
+    append_stop_hook(codex.settings, "true")
+    turnfeed("install")
+    assert trust()["status"] == "ok"
+
+
+def test_a_changed_or_disabled_hook_is_broken(codex, home, monkeypatch):
+    turnfeed("install")
+    codex.trust_hooks()
+    monkeypatch.setenv("TURNFEED_HOME", str(home / "moved"))
+    turnfeed("install")
+    assert "Stop (modified)" in trust(status=1)["message"]
+    codex.trust_hooks(enabled=False)
+    assert "Stop (disabled)" in trust(status=1)["message"]
+
+
+def test_other_hooks_keep_their_trust_unless_uninstall_warned(codex, home):
+    append_stop_hook(codex.settings, "echo earlier")
+    codex.trust_hooks()
+    turnfeed("install")
+    assert states(codex)["echo earlier"] == "trusted"
+    append_stop_hook(codex.settings, "echo later")
+    codex.trust_hooks()
+    turnfeed("install", env={"TURNFEED_HOME": str(home / "moved")})
+    assert states(codex)["echo later"] == "trusted"
+
+    shown = turnfeed("uninstall").stdout
+    lost = [command for command, state in states(codex).items() if state != "trusted"]
+    assert lost == ["echo later"]
+    assert "echo later" in shown and "echo earlier" not in shown
+
+
+def test_project_hooks_need_a_trusted_project(codex, project):
+    turnfeed("install", "--scope", "project", cwd=project)
+    assert "trust the project" in trust(status=1, cwd=project)["fix"]
+    write(codex.config, f'{codex.config.read_text()}\n[projects."{project}"]\ntrust_level = "trusted"\n')
+    codex.trust_hooks()
+    assert trust(cwd=project)["status"] == "ok"
+
+
+def test_codex_does_ignore_a_file_with_a_byte_order_mark(codex):
+    write(codex.settings, "\ufeff{}")
+    turnfeed("install")
+    assert states(codex) == {}
+    assert "byte order mark" in doctor("--host", "codex", status=1)["codex.settings"]["fix"]
+
+
+def test_codex_does_drop_every_hook_when_the_feature_is_off(codex):
+    turnfeed("install")
+    codex.trust_hooks()
+    codex.run("features", "disable", "hooks")
+    assert states(codex) == {}
+    assert failed(doctor("--host", "codex", status=1)) == {"codex.enabled"}
