@@ -26,6 +26,11 @@ REPORTS = 0
 FOLLOW = 1
 WIRE = 2
 
+# How much of a run's usage its source reported. Unknown is not the same as none.
+UNMETERED = 0
+METERED = 1
+PARTLY_METERED = 2
+
 _HANDED_OVER = ("events", "requests")
 
 
@@ -54,8 +59,7 @@ class Turn:
         # The thread that a copied turn came from, where the file says so.
         self.origin: str | None = None
         self.ordinal: int | None = None
-        # False where the source reports no tokens: unknown is not the same as none.
-        self.metered = True
+        self.metered = METERED
         self.inputs: list[str] = []
         self.answer: list[str] = []
         self.asked = 0

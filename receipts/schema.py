@@ -45,6 +45,7 @@ MIGRATIONS = (
     CREATE INDEX runs_by_time ON runs (at);
     CREATE INDEX runs_by_alias ON runs (alias);
     CREATE INDEX runs_by_spawner ON runs (spawner) WHERE spawner IS NOT NULL;
+    CREATE INDEX runs_by_launch ON runs (launch, started_at) WHERE launch IS NOT NULL;
     CREATE TABLE texts (run INTEGER PRIMARY KEY, error TEXT, user TEXT NOT NULL, assistant TEXT NOT NULL);
     -- A run's events, as zstd-compressed JSON lists in the order stored.
     CREATE TABLE chunks (id INTEGER PRIMARY KEY, run INTEGER NOT NULL, events BLOB NOT NULL);
@@ -57,6 +58,13 @@ MIGRATIONS = (
     -- What a run can be found by: the files it edited ('edit'), the ids of its MCP calls ('call').
     CREATE TABLE tags (run INTEGER, kind TEXT, value TEXT, PRIMARY KEY (run, kind, value)) WITHOUT ROWID;
     CREATE INDEX tags_by_value ON tags (kind, value);
+    -- The records that the MCP proxy saw returned, often before their run is stored. `call` is the id of
+    -- the tool call, and `launch` that of the agent's launch. Either may be null.
+    CREATE TABLE reads (id INTEGER PRIMARY KEY, record TEXT NOT NULL, call TEXT, launch TEXT,
+        at INTEGER NOT NULL);
+    CREATE INDEX reads_by_record ON reads (record);
+    CREATE INDEX reads_by_call ON reads (call) WHERE call IS NOT NULL;
+    CREATE INDEX reads_by_launch ON reads (launch, at) WHERE launch IS NOT NULL;
 
     -- A thread's chain. Links below a project's floor, and forgotten ones (with null digests), stay to
     -- verify cursors, but are not served.
