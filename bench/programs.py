@@ -1,5 +1,6 @@
 """The programs under test, and the throwaway homes that they run in."""
 
+import copy
 import shutil
 import subprocess
 import sys
@@ -46,6 +47,12 @@ class Home:
         with self.start(*arguments, stdin=stdin, **env) as process:
             return process.finish()
 
+    def running(self, program: Program) -> "Home":
+        """The same folder and environment, for another program."""
+        twin = copy.copy(self)
+        twin.program = program
+        return twin
+
     def empty(self) -> None:
         shutil.rmtree(self.path)
         self.path.mkdir()
@@ -56,7 +63,7 @@ def install_wheel(scratch: Path) -> Path:
     source, venv = scratch / "source", scratch / "venv"
     litter = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__", "node_modules")
     shutil.copytree(CHECKOUT, source, ignore=litter)
-    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    pip = [sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check"]
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", scratch, source], check=True)
     # Without pip and setuptools, as `uv tool` and pipx install it: a .pth file of theirs slows every start.
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)

@@ -23,9 +23,9 @@ def read(home: Home, thread: Thread, **env: str) -> Sample:
         pairs = [(turn["user_sha256"], turn["assistant_sha256"]) for turn in found]
         expect("turnfeed's turns", pairs, [(digest(turn.user), turn.assistant_sha256) for turn in wanted])
     else:
-        # Throughline reflows and cuts text, so its turns are known by their first words.
-        openings = [turn["user"].split()[:8] for turn in found]
-        expect(f"{home.name}'s turns", openings, [turn.user.split()[:8] for turn in wanted])
+        # Throughline words answers in its own way, and puts a Codex prompt on one line.
+        prompts = [turn.user if thread.host == "claude" else " ".join(turn.user.split()) for turn in wanted]
+        expect(f"{home.name}'s prompts", [turn["user_sha256"] for turn in found], list(map(digest, prompts)))
     return sample
 
 
