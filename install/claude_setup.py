@@ -23,6 +23,8 @@ def inspect() -> Setup:
         (CLAUDE.settings("user"), "user"),
         (local.with_name("settings.json"), "project"),
         (local, "project"),
+        # Started in a subfolder, Claude also reads the repository's local settings.
+        (_repository() / CLAUDE.project_file, "project"),
         (Path(MANAGED_FOLDER, "managed-settings.json"), "managed"),
     ]
     plugins: Settings = {}
@@ -47,6 +49,11 @@ def inspect() -> Setup:
         if source
     ]
     return setup
+
+
+def _repository() -> Path:
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
 def _installed_plugins(setup: Setup) -> Settings:

@@ -7,16 +7,16 @@ from itertools import groupby
 
 from ..model.clock import now, to_iso
 from ..model.errors import ConfigError, StoreDamaged, StoreTooNew, StoreUnwritable
-from ..receipts import health
 from ..receipts.activity import failures, hook_last_ran
 from ..receipts.config import load_config
+from ..receipts.health import inspect
 from .checks import Check, Status
 from .hosts import HOSTS
 
 _RECENT_DAYS = 7
 _NAMED_FILES = 3
 _REPAIR = "run `turnfeed doctor --repair`"
-_STORE_FIXES = {
+_STORE_FIXES: dict[type, str] = {
     StoreDamaged: f"{_REPAIR}, which sets the database aside and rebuilds it from the hosts' files",
     StoreTooNew: "upgrade turnfeed",
     StoreUnwritable: "free some space, make the folder writable, or end the program that holds the lock",
@@ -25,7 +25,7 @@ _NO_TURN_FIX = "upgrade turnfeed: the host's format may have changed"
 
 
 def check_store(home: str, config_path: str) -> Iterator[Check]:
-    found = health.inspect(home)
+    found = inspect(home)
     if found.problem:
         fix = _STORE_FIXES.get(type(found.problem), "point TURNFEED_HOME at a folder of your own")
         yield Check("integrity", "failed", str(found.problem), fix)

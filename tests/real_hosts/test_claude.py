@@ -156,6 +156,17 @@ def test_project_scope_and_another_config_folder_work(claude, project, home, mon
     assert pairs(read(project)) == [("here", "Captured.")]
 
 
+def test_a_repositorys_hooks_reach_a_claude_and_a_doctor_started_below_it(claude, project):
+    turnfeed("uninstall")
+    subprocess.run(["git", "init", "-q", project], check=True)
+    turnfeed("install", "--scope", "project", cwd=project)
+    claude.project = project / "below"
+    claude.project.mkdir()
+    claude.ask("down here", "Captured.")
+    assert pairs(read(project)) == [("down here", "Captured.")]
+    assert doctor("--host", "claude", cwd=claude.project)["claude.installed"]["status"] == "ok"
+
+
 def test_settings_with_a_bom_and_crlf_still_load(claude, project):
     write(claude.settings, '\ufeff{\r\n\t"env": {}\r\n}\r\n')
     turnfeed("install")
