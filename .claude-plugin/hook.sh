@@ -9,6 +9,7 @@ unset PYTHONPATH PYTHONHOME
 if command -v turnfeed >/dev/null; then
   exec turnfeed "$@"
 fi
-echo "turnfeed is not installed, so this turn was not captured." \
-  "Install it with: uv tool install \"${0%/*/*}\" (or pipx install)" >&2
+# Not from the plugin's own folder: a build there would change the hash that Codex trusts.
+echo "turnfeed is not installed, so this turn was not captured. Install it from the repository" \
+  "that this plugin came from: uv tool install git+URL, or uv tool install PATH_TO_A_CLONE" >&2
 exit 1

@@ -119,5 +119,5 @@ def test_without_turnfeed_the_plugin_says_how_to_get_it(project, folder, event):
     [command] = commands(plugin_hooks(folder), event)
     done = fire(command, project, CLAUDE_PLUGIN_ROOT=str(ROOT), PLUGIN_ROOT=str(ROOT))
     assert (done.returncode, done.stdout) == (1, "")
-    assert f'uv tool install "{ROOT}"' in done.stderr
+    assert "uv tool install" in done.stderr
     assert fire(command, project).returncode == 1, "a missing launcher must not read as a block"
