@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -52,8 +53,10 @@ def _install(folder):
             [npm, *args], cwd=folder, env=OUTER_ENVIRONMENT, capture_output=True, text=True, timeout=1800
         )
 
-    # Asked first, since an install takes minutes of retries to give up on a registry.
-    probe = run("view", "npm", "name", "--prefer-online", "--fetch-retries=0", "--fetch-timeout=20000")
+    # Asked first, since an install takes minutes of retries to give up on a registry. An empty cache,
+    # or npm would answer from an old one.
+    with tempfile.TemporaryDirectory() as cache:
+        probe = run("view", "npm", "name", "--cache", cache, "--fetch-retries=0", "--fetch-timeout=20000")
     if probe.returncode:
         unavailable(f"the npm registry cannot be reached: {probe.stderr.strip()[:200]}")
     done = run("install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock")
