@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import AsyncGenerator, Callable, Generator
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..model.errors import Cancelled, InputError
 from ..receipts.paths import reads_only, store_home
 from ..receipts.threads import storable
 from ._read import read
-from ._results import Page, Wake
+from ._results import Event, Page, Wake
 from ._view import View
+
+if TYPE_CHECKING:
+    from ._follow import Stream
 
 
 class Signal(Protocol):
@@ -34,9 +38,8 @@ class Feed:
         home: str | os.PathLike[str] | None = None,
         read_only: bool | None = None,
     ) -> None:
-        if project is not None and not os.path.isdir(project):
-            raise InputError("the project is not an existing folder")
-        self._project = None if project is None else storable(os.path.realpath(project))
+        self._folder = "" if project is None else os.path.realpath(project)
+        self._project = None if project is None else storable(self._folder)
         self._home = store_home() if home is None else os.path.abspath(home)
         self._read_only = reads_only() if read_only is None else read_only
 
@@ -71,9 +74,62 @@ class Feed:
         with self._view() as view:
             return wait(view, after, timeout, _checker(cancel))
 
+    def follow(
+        self,
+        after: str | None = None,
+        *,
+        from_start: bool = False,
+        cursor_file: str | os.PathLike[str] | None = None,
+        wait: bool = True,
+        limit: int | None = None,
+        timeout: float | None = None,
+        cancel: Signal | None = None,
+        repo: str | os.PathLike[str] | None = None,
+        thread: str | None = None,
+        host: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Generator[Event, None, None]:
+        """Every run as it ends: from this call on, past the cursor `after`, or `from_start`.
+
+        A cursor in `cursor_file` goes before `from_start`. The file is advanced once the loop's body
+        has run to its end, so an event whose body raises, or breaks, comes again next time.
+
+        Ends after `limit` events or, with `wait=False`, after what is there. Raises `TimeoutError`
+        after `timeout` seconds in all, and `CursorError` for a cursor that cannot be resumed.
+        """
+        from ..runs.selection import Selection
+        from ._follow import follow
+
+        times = (None if moment is None else round(moment.timestamp() * 1000) for moment in (since, until))
+        selection = Selection(self._project, None if repo is None else os.fspath(repo), thread, host, *times)
+        stream = self._stream(cancel)
+        return follow(stream, selection, after, from_start, cursor_file, wait, limit, timeout)
+
+    async def afollow(self, after: str | None = None, **options: Any) -> AsyncGenerator[Event, None]:
+        """`follow` for asyncio, with the same options but `cancel`: cancel the task instead.
+
+        It starts with the first iteration.
+        """
+        from ._background import in_background
+
+        async for event in in_background(lambda cancel: self.follow(after, cancel=cancel, **options)):
+            yield event
+
+    def follow_cursor(self) -> str:
+        """A cursor for this moment: following from it yields the runs that end later."""
+        return str(self._stream(None).start(None, from_start=False))
+
+    def _stream(self, cancel: Signal | None) -> Stream:
+        from ._follow import Stream
+
+        return Stream(self._home, self._read_only, _checker(cancel))
+
     def _view(self) -> View:
         if self._project is None:
             raise InputError("read and wait need a project")
+        if not os.path.isdir(self._folder):
+            raise InputError("the project is not an existing folder")
         return View(self._project, self._home, None, self._read_only)
 
 

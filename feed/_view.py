@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 from collections.abc import Callable
 from typing import Self
@@ -10,7 +9,6 @@ from typing import Self
 from ..model.errors import StoreUnwritable
 from ..model.text import digest
 from ..receipts.catchup import CatchUp
-from ..receipts.paths import DATABASE
 from ..receipts.store import Row, Store, damaged, explain, open_existing, open_store
 
 _PATIENCE = 1
@@ -22,7 +20,6 @@ class View:
         self._config_path, self._read_only = config_path, read_only
         self._disk: Store | None = None
         self._mirror: Store | None = None
-        self._inode: int | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +60,7 @@ class View:
 
     def _open(self) -> Store | None:
         """A wait outlasts repairs, which put a new database in the old one's place."""
-        if self._disk and (self._inode != _inode(self.home) or "immutable" in self._disk.uri):
+        if self._disk and (self._disk.replaced() or "immutable" in self._disk.uri):
             self._disk.db.close()
             self._disk = None
         if self._disk is None:
@@ -71,10 +68,4 @@ class View:
                 self._disk = open_existing(self.home, self._config_path, patience=_PATIENCE, read_only=True)
             else:
                 self._disk = open_store(self.home, self._config_path, patience=_PATIENCE)
-            self._inode = _inode(self.home)
         return self._disk
-
-
-def _inode(home: str) -> int | None:
-    path = os.path.join(home, DATABASE)
-    return os.stat(path).st_ino if os.path.exists(path) else None

@@ -15,7 +15,10 @@ _PATIENCE = 5
 class Hook:
     """One call of a hook, for a thread whose file is at `path`."""
 
-    def __init__(self, home: str, config_path: str | None, host: str, thread: str, path: str) -> None:
+    def __init__(
+        self, home: str, config_path: str | None, host: str, thread: str, path: str, stopping: bool
+    ) -> None:
+        self.stopping = stopping
         self.home, self.config_path, self.host, self.thread, self.path = home, config_path, host, thread, path
 
     def bind(self, project: str | None) -> Store:
@@ -32,7 +35,9 @@ class Hook:
             known = None  # The store's next use meets the same fault, and reports it.
         if not known:
             self._mark(project)
-        note_hook_ran(self.home, self.host)
+        if self.stopping:
+            # Not at SessionEnd: doctor takes a later run as a sign that a failed Stop is past.
+            note_hook_ran(self.home, self.host)
         return store or open_store(self.home, self.config_path, patience=_PATIENCE)
 
     def source(self, store: Store) -> tuple[int, int] | None:

@@ -33,17 +33,16 @@ def capture(hook: Hook, payload: Json) -> None:
         return  # Codex runs the hooks of plugins made for Claude.
     if not os.path.exists(hook.path):
         hook.path = discovery.locate_transcript(hook.thread, hook.path) or hook.path
-    stopping = payload.get("hook_event_name") != "SessionEnd"
-    if not stopping and not os.path.exists(hook.path):
+    if not hook.stopping and not os.path.exists(hook.path):
         return
     # The payload's cwd follows the agent's `cd`. Both yield to the folder in the transcript's first row.
     project = os.environ.get("CLAUDE_PROJECT_DIR") or label(payload.get("cwd")) or None
     stop = _Stop(hook, payload)
     try:
         with hook.bind(project) as store:
-            _catch_up(store, hook, stop if stopping else None)
+            _catch_up(store, hook, stop if hook.stopping else None)
     except (StoreError, ConfigError):
-        if stopping and not stop.passed:
+        if hook.stopping and not stop.passed:
             _mark_without_store(hook, stop, project)
         raise
 

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 
 
 def capture(hook: Hook, payload: Json) -> None:
-    stopping = payload.get("hook_event_name") != "SessionEnd"
-    if not stopping and not os.path.exists(hook.path):
+    if not hook.stopping and not os.path.exists(hook.path):
         return
     with hook.bind(None) as store:
         known = hook.source(store)
@@ -44,5 +43,5 @@ def capture(hook: Hook, payload: Json) -> None:
             "SELECT 1 FROM runs LEFT JOIN texts ON run = id WHERE digest = ? AND (assistant IS NOT '' OR ?)"
         )
         silent = not payload.get("last_assistant_message")
-        if stopping and turn and not store.value(stored, run_id("codex", turn), silent):
+        if hook.stopping and turn and not store.value(stored, run_id("codex", turn), silent):
             log_failure(hook.home, "codex", "HOOK_NO_TURN", f"{hook.path}: a Stop gave no turn")

@@ -38,7 +38,11 @@ def run_hook(host: str, capture: Callable[[Hook, Json], None], home: str | None,
         elif not path:
             raise InputError("the hook's payload has no usable transcript_path")
         else:
-            capture(Hook(home, config, host, thread, os.path.abspath(os.path.expanduser(path))), payload)
+            path, stopping = (
+                os.path.abspath(os.path.expanduser(path)),
+                payload.get("hook_event_name") != "SessionEnd",
+            )
+            capture(Hook(home, config, host, thread, path, stopping), payload)
     except Exception as error:
         # The text of an unforeseen error could quote the transcript.
         message = str(error) if isinstance(error, TurnfeedError | OSError) else _where(error)
@@ -61,7 +65,9 @@ def _payload() -> Json:
 def _is_foreign(payload: Json) -> bool:
     """Cursor and Copilot run Claude's hooks too. Codex has no file for an ephemeral thread."""
     return (
-        not {"cursor_version", "sessionId", "hookEventName", "transcriptPath"}.isdisjoint(payload)
+        not {"cursor_version", "sessionId", "hookEventName", "transcriptPath", "thread-id"}.isdisjoint(
+            payload
+        )
         or payload.get("transcript_path", "") is None
         or payload.get("hook_event_name") not in (None, "Stop", "SessionEnd")
     )

@@ -2,25 +2,48 @@
 
 from __future__ import annotations
 
+from ..model.turn import Turn
 from .paths import is_within
+from .reads import erase_reads
 from .store import Row, Store
+from .threads import IN_PROJECT, within
 from .window import update_tip
 
 # A forgotten run that had not ended stays apart, so that it still takes its place in the chain.
-GONE = "('forgotten', 'forgotten_open')"
+FORGOTTEN = ("forgotten", "forgotten_open")
+GONE = str(FORGOTTEN)
 _DETAILS = ("texts", "chunks", "requests", "tags", "costs", "unpriced", "unindexed")
 
 
-def is_forgotten(store: Store, id: str, thread: Row, at: int, spawner: str | None) -> bool:
+def is_forgotten(store: Store, id: str, thread: Row, turn: Turn) -> bool:
     if store.value("SELECT 1 FROM forgotten_runs WHERE digest = ?", id):
         return True
-    if spawner and store.value(f"SELECT 1 FROM runs WHERE alias = ? AND status IN {GONE}", spawner):
+    if turn.spawner and store.value(f"SELECT 1 FROM runs WHERE alias = ? AND status IN {GONE}", turn.spawner):
         return True
-    return any(
-        (span["project"] is None or is_within(thread["project"] or "", span["project"]))
-        and (span["thread"] is None or span["thread"] in (thread["name"], thread["family"]))
-        for span in store.rows("SELECT * FROM forgotten_spans WHERE before > ?", at)
-    )
+    for project, name, before in store.rows("SELECT project, thread, before FROM forgotten_spans"):
+        if project is None and name is None:
+            at = turn.completed_at or turn.started_at
+        elif (
+            is_within(thread["project"] or "", project)
+            if project
+            else name in (thread["name"], thread["family"])
+        ):
+            at = turn.started_at
+        else:
+            continue
+        if at is not None and at < before:
+            return True
+    return False
+
+
+def forget_span(store: Store, project: str | None, name: str | None, before: int) -> None:
+    """Forget what a project or a thread began before a time; with neither, what ended before it."""
+    store.run("INSERT INTO forgotten_spans VALUES (?, ?, ?)", project, name, before)
+    if project or name:
+        # A prompt that has no reply yet is in no run, only in a checkpoint.
+        chosen = f"SELECT id FROM threads t WHERE ? IN (t.name, t.family) OR (? AND {IN_PROJECT})"
+        for (thread,) in store.rows(chosen, name, bool(project), *within(project or "")):
+            drop_open_text(store, thread)
 
 
 def erase(store: Store, ids: list[str], pruned: int | None = None) -> None:
@@ -29,6 +52,7 @@ def erase(store: Store, ids: list[str], pruned: int | None = None) -> None:
     runs = [run for id in ids for run in store.rows("SELECT * FROM runs WHERE digest = ?", id)]
     rowids = str([run["id"] for run in runs])
     chosen = "IN (SELECT value FROM json_each(?))"
+    erase_reads(store, [run["id"] for run in runs])
     for table in _DETAILS:
         store.run(f"DELETE FROM {table} WHERE run {chosen}", rowids)
     store.run(

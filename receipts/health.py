@@ -61,7 +61,7 @@ def repair(home: str, config_path: str | None = None) -> str | None:
 def _loose(home: str) -> list[str]:
     if os.name != "posix" or not os.path.isdir(home) or not os.access(home, os.R_OK | os.X_OK):
         return []
-    ours = (DATABASE, "markers.", "failures.", "claude.ran", "codex.ran")
+    ours = (DATABASE, "markers.", "failures.", "claude.ran", "codex.ran", "backups")
     paths = [home, *(os.path.join(home, name) for name in sorted(os.listdir(home)) if name.startswith(ours))]
     return [path for path in paths if os.path.exists(path) and os.stat(path).st_mode & 0o077]
 

@@ -88,6 +88,5 @@ def _apply(store: Store, marker: Json, offset: int) -> None:
             store.run_many("INSERT OR IGNORE INTO folders VALUES (?, ?, 0, NULL)", roots)
         case {"mark": "forget", "runs": list(runs)}:
             if before := marker.get("before"):
-                span = (marker.get("project"), marker.get("thread"), before)
-                store.run("INSERT INTO forgotten_spans VALUES (?, ?, ?)", *span)
+                erasure.forget_span(store, marker.get("project"), marker.get("thread"), before)
             erasure.erase(store, runs, offset if marker.get("pruned") else None)

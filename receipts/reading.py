@@ -97,7 +97,7 @@ class Reading:
                 return False
             batch.apply()
             for turn in parser.open.values():
-                if is_forgotten(store, turn.id, self._thread, turn.started_at or now(), turn.spawner):
+                if is_forgotten(store, turn.id, self._thread, turn):
                     turn.inputs, turn.answer, turn.error, turn.events = [""], [""], None, []
             state = json.dumps(parser.save(), separators=(",", ":"))
             store.run(

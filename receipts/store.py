@@ -41,6 +41,7 @@ class Store:
         except sqlite3.Error as error:
             raise explain(error, home) from None
         self.db.row_factory = Row
+        self._inode = self._current_inode()
 
     def __enter__(self) -> Self:
         return self
@@ -95,6 +96,16 @@ class Store:
         """Wake the followers. A write to the WAL would wake them before its commit can be seen."""
         if self.on_disk:
             os.utime(self.home)
+
+    def replaced(self) -> bool:
+        """Whether another database has taken this one's place, as after a repair."""
+        return self._inode != self._current_inode()
+
+    def _current_inode(self) -> int | None:
+        try:
+            return os.stat(os.path.join(self.home, DATABASE)).st_ino
+        except OSError:
+            return None
 
     def version(self) -> int:
         version: int = self.value("PRAGMA user_version")

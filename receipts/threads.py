@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from ..model.text import digest
+from .paths import is_within
 from .store import Row, Store
 
 # Matches the threads of a project and of the folders below it; its values come from `within`.
@@ -59,11 +60,17 @@ def checkout(folder: str) -> tuple[str | None, str | None]:
     return (os.path.dirname(common) if os.path.basename(common) == ".git" else common), folder
 
 
-def repo_path(path: str, repo: str | None, worktree: str | None) -> str:
-    """A file's path in the main checkout, so that it is one name in every worktree."""
-    if repo and worktree and path.startswith(os.path.join(worktree, "")):
-        return repo + path[len(worktree) :]
-    return path
+def repo_folder(folder: str, repo: str | None, worktree: str | None) -> str:
+    """A folder's path in the main checkout, so that a file has one name in every worktree.
+
+    `repo` and `worktree` are a thread's, for a worktree that has been deleted.
+    """
+    if not os.path.isabs(folder):
+        return folder
+    folder = storable(os.path.realpath(folder))
+    if not (worktree and is_within(folder, worktree)) or os.path.isdir(worktree):
+        repo, worktree = checkout(folder)
+    return repo + folder[len(worktree) :] if repo and worktree else folder
 
 
 def storable(path: str) -> str:

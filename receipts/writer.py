@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from hashlib import sha256
 
 from ..model.clock import now
 from ..model.turn import FOLLOW, Addendum, Change, Retraction, Revert, Turn, run_id
 from . import window
 from .chunks import pack
-from .erasure import is_forgotten
+from .erasure import FORGOTTEN, is_forgotten
 from .store import Row, Store
-from .threads import ensure_thread, repo_path, thread_by_id
+from .threads import ensure_thread, repo_folder, thread_by_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from ..model.redact import Redactor
+    from ..model.turn import Json
 
 _RUN = "SELECT id, thread, writer, status, audience, fingerprint FROM runs"
 
@@ -31,7 +39,8 @@ class Batch:
             rank,
             history,
         )
-        self._changes = [_Prepared(store, c) if isinstance(c, Turn) else c for c in changes]
+        in_repo = cache(lambda folder: repo_folder(folder, self._thread["repo"], self._thread["worktree"]))
+        self._changes = [_Prepared(store, c, in_repo) if isinstance(c, Turn) else c for c in changes]
         self._now = now()
         self.announced = False
 
@@ -57,12 +66,12 @@ class Batch:
         turn, own = prepared.turn, int(self._thread["id"])
         stored = self._store.row(f"{_RUN} WHERE digest = ?", id)
         if isinstance(turn, Addendum):
-            if stored and stored["status"] not in ("forgotten", "forgotten_open"):
+            if stored and stored["status"] not in FORGOTTEN:
                 self._add(stored["id"], prepared, events=stored["writer"] == own)
             return own
         if stored is None or (stored["status"] in ("open", "forgotten_open") and stored["writer"] == own):
             return self._write(prepared, id, stored)
-        if stored["status"] in ("forgotten", "forgotten_open"):
+        if stored["status"] in FORGOTTEN:
             return own
         rewritten = (
             stored["writer"] == own
@@ -90,7 +99,7 @@ class Batch:
             spawners = "SELECT alias FROM runs WHERE thread = ? AND spawner IS NULL AND started_at <= ?"
             found = store.value(f"{spawners} ORDER BY at DESC LIMIT 1", thread["id"], turn.started_at)
             turn.spawner = turn.root = found or ""
-        forgotten = is_forgotten(store, id, thread, at, turn.spawner)
+        forgotten = (stored and stored["status"] in FORGOTTEN) or is_forgotten(store, id, thread, turn)
         status = turn.status if not forgotten else "forgotten" if ended else "forgotten_open"
         run = store.value(
             """INSERT INTO runs (digest, thread, writer, status, audience, trigger, stop_reason, branch,
@@ -129,9 +138,7 @@ class Batch:
             return
         if events and prepared.chunk:
             store.run("INSERT INTO chunks (run, events) VALUES (?, ?)", run, prepared.chunk)
-            repo, worktree = self._thread["repo"], self._thread["worktree"]
-            tags = [(run, kind, repo_path(value, repo, worktree)) for kind, value in prepared.tags]
-            store.run_many("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", tags)
+            store.run_many("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", [(run, *t) for t in prepared.tags])
         if prepared.requests:
             # A message's early rows may hold provisional counts, so the largest wins.
             store.run_many(
@@ -145,7 +152,7 @@ class Batch:
     def _retract(self, runs: list[Row]) -> None:
         runs = [run for run in runs if run["status"] != "retracted"]
         for run in runs:
-            if run["status"] not in ("forgotten", "forgotten_open"):
+            if run["status"] not in FORGOTTEN:
                 self._store.run("UPDATE runs SET status = 'retracted' WHERE id = ?", run["id"])
                 at = self._store.value("SELECT at FROM runs WHERE id = ?", run["id"])
                 self._announce(run["id"], run["audience"], "retracted", at)
@@ -171,7 +178,7 @@ def redact_in_place(store: Store, turn: Turn) -> None:
 class _Prepared:
     """A turn's text and events in their stored form. It takes the events and requests from the turn."""
 
-    def __init__(self, store: Store, turn: Turn) -> None:
+    def __init__(self, store: Store, turn: Turn, in_repo: Callable[[str], str]) -> None:
         redactor = store.config.redactor
         self.turn = turn
         user = "\n\n".join(filter(None, (text.strip() for text in turn.inputs)))
@@ -180,12 +187,7 @@ class _Prepared:
         turn.error = turn.error and redactor.capped(turn.error, 2000).strip()
         events, requests, turn.events, turn.requests = turn.events, turn.requests, [], []
         self.chunk = pack(events, redactor) if events and store.on_disk else b""
-        self.tags: set[tuple[str, str]] = set()
-        for event in events if self.chunk else ():
-            if event.get("kind") in ("edit", "delete", "move"):
-                self.tags.update(("edit", redactor.whole(_real(path))) for path in event.get("paths", ()))
-            elif event.get("name", "").startswith("mcp__"):
-                self.tags.add(("call", event["id"]))
+        self.tags = list(_tags(events, redactor, in_repo)) if self.chunk else []
         self.requests = {
             int.from_bytes(sha256(request.key.encode()).digest()[:8], signed=True): (
                 *(request.model, request.tier, request.at or turn.started_at or now(), *request.tokens),
@@ -194,5 +196,13 @@ class _Prepared:
         }
 
 
-def _real(path: str) -> str:
-    return os.path.realpath(path) if os.path.isabs(path) else path
+def _tags(events: list[Json], redactor: Redactor, in_repo: Callable[[str], str]) -> Iterator[tuple[str, str]]:
+    """An edit is tagged with its path and its call, since the call may yet fail."""
+    for event in events:
+        if event.get("kind") in ("edit", "delete", "move"):
+            for folder, name in map(os.path.split, map(redactor.whole, event.get("paths", ()))):
+                yield "edit", f"{os.path.join(in_repo(folder), name)}\n{event['id']}"
+        elif event.get("name", "").startswith("mcp__"):
+            yield "call", event["id"]
+        if event.get("status") == "failed":
+            yield "failed", event["id"]

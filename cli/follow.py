@@ -1,0 +1,96 @@
+"""turnfeed follow"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+from datetime import UTC, datetime
+
+from ..feed import Event, Feed
+from ..model.errors import TurnfeedError
+from ..model.text import json_line
+from .arguments import command_parser, positive_int, seconds
+from .filters import add_filters, named
+from .reports import warn
+from .tables import clip, line_width, one_line, run_cells
+
+TIMED_OUT = 124
+
+
+def main(argv: list[str]) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    resuming = arguments.from_start or arguments.cursor_file
+    if (arguments.after is not None and resuming) or (arguments.print_cursor and resuming):
+        parser.error("--after and --print-cursor go with neither --from-start nor --cursor-file")
+    feed = Feed(arguments.project and os.path.expanduser(arguments.project))
+    if arguments.print_cursor:
+        print(feed.follow_cursor())
+        return 0
+    events = feed.follow(
+        arguments.after,
+        from_start=arguments.from_start,
+        cursor_file=arguments.cursor_file,
+        wait=not arguments.no_wait,
+        limit=arguments.limit,
+        timeout=arguments.timeout,
+        repo=arguments.repo,
+        thread=arguments.thread,
+        host=arguments.host,
+        since=_moment(arguments.since),
+        until=_moment(arguments.until),
+    )
+    try:
+        for event in events:
+            if arguments.exec:
+                _hand_over(event, arguments.exec)
+            else:
+                print(json_line(event.to_json()) if arguments.json else _line(event), flush=True)
+    except TimeoutError:
+        warn(f"timed out after {arguments.timeout:g} s")
+        return TIMED_OUT
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = command_parser("follow")
+    add = parser.add_argument
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--after", metavar="CURSOR", help="resume past this cursor")
+    start.add_argument("--print-cursor", action="store_true", help="print a cursor for this moment, and exit")
+    add("--cursor-file", metavar="FILE", type=named, help="resume from this file, and keep it up to date")
+    add("--from-start", action="store_true", help="begin with all history, unless the cursor file says where")
+    add("--json", action="store_true", help='print {"event", "cursor", "run"} lines')
+    add(
+        "--exec",
+        metavar="COMMAND",
+        type=named,
+        help="give each JSON line to this shell command; stop if it fails",
+    )
+    add("--no-wait", action="store_true", help="exit after what is there")
+    add("--limit", metavar="N", type=positive_int, help="exit after N events")
+    add("--timeout", metavar="S", type=seconds, help=f"exit with status {TIMED_OUT} after S seconds")
+    add_filters(parser)
+    return parser
+
+
+def _moment(at: int | None) -> datetime | None:
+    return None if at is None else datetime.fromtimestamp(at / 1000, UTC)
+
+
+def _hand_over(event: Event, command: str) -> None:
+    status = subprocess.run(command, shell=True, input=f"{json_line(event.to_json())}\n".encode()).returncode
+    if status:
+        raise TurnfeedError(
+            f"the command exited with {status} on run {event.run.id[:10]}; the cursor stays before it"
+        )
+
+
+def _line(event: Event) -> str:
+    run = event.run
+    id, when, host, project, _, _, cost = map(one_line, run_cells(run))
+    texts = " → ".join(clip(one_line(text[:500]), 60) for text in (run.user, run.error or run.assistant))
+    return clip(
+        f"{when}  {event.event:11}  {id}  {host:6}  {project}  {cost}  {texts}", max(line_width(), 120)
+    )

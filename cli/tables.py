@@ -1,0 +1,72 @@
+"""Plain-text tables, and the short forms of values in them. rich would double a report's running time."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from unicodedata import combining, east_asian_width
+
+from ..model.run import AgentRun
+from ..model.text import printable
+
+_LEAST_LAST_COLUMN = 24
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[str] = ()) -> None:
+    """The last column is cut to fit the terminal."""
+    table = [[one_line(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(_width(row[column]) for row in table) for column in range(len(header) - 1)]
+    room = max(line_width() - sum(widths) - 2 * len(widths), _LEAST_LAST_COLUMN)
+    for row in table:
+        cells = []
+        for title, cell, width in zip(header, row, widths, strict=False):
+            padding = " " * (width - _width(cell))
+            cells.append(padding + cell if title in numeric else cell + padding)
+        print("  ".join([*cells, clip(row[-1], room)]).rstrip())
+
+
+def run_cells(run: AgentRun) -> tuple[str, ...]:
+    return (
+        *(run.id[:10], local_time(run.completed_at or run.started_at), run.host),
+        *(clip(os.path.basename(run.project or ""), 20), run.status),
+        *(f"{run.usage.total_tokens:,}" if run.usage else "?", dollars(run.cost_usd)),
+    )
+
+
+def line_width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def clip(text: str, room: int) -> str:
+    if _width(text) <= room:
+        return text
+    text = text[: room - 1]
+    while _width(text) >= room:
+        text = text[:-1]
+    return text + "…"
+
+
+def dollars(cost: float | None) -> str:
+    return "?" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+
+
+def local_time(iso: str | None) -> str:
+    return datetime.fromisoformat(iso).astimezone().strftime("%Y-%m-%d %H:%M") if iso else "?"
+
+
+def home_relative(path: str) -> str:
+    home = os.path.join(os.path.expanduser("~"), "")
+    return os.path.join("~", path[len(home) :]) if path.startswith(home) else path
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)

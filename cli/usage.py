@@ -1,0 +1,64 @@
+"""turnfeed usage"""
+
+import argparse
+
+from ..model.text import json_line, printable
+from ..runs.costs import refresh_costs
+from ..runs.usage import KEYS, Group, summarise
+from .arguments import command_parser
+from .filters import add_filters, selection_of
+from .reports import caught_up
+from .tables import dollars, home_relative, print_table
+
+_NUMBERS = ("INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "EST. COST")
+_BAR = 20
+
+
+def main(argv: list[str]) -> int:
+    parser = command_parser("usage")
+    parser.add_argument("--by", type=_keys, default=["day"], help=f"any of {', '.join(KEYS)}, with commas")
+    parser.add_argument("--json", action="store_true", help="print the groups and totals as JSON")
+    add_filters(parser)
+    arguments = parser.parse_args(argv)
+    with caught_up(refresh_costs) as store:
+        groups, totals = summarise(store, selection_of(arguments), arguments.by)
+    if arguments.json:
+        body = {"groups": [group.to_json() for group in groups], "totals": totals.to_json()}
+        print(json_line({"schema": "turnfeed.usage.v1", **body}))
+    elif groups:
+        _print(arguments.by, groups, totals)
+    else:
+        print("No usage found.")
+    return 0
+
+
+def _keys(value: str) -> list[str]:
+    keys = list(dict.fromkeys(key.strip() for key in value.split(",")))
+    for key in keys:
+        if key not in KEYS:
+            raise argparse.ArgumentTypeError(f"{key!r} is not one of {', '.join(KEYS)}")
+    return keys
+
+
+def _print(by: list[str], groups: list[Group], totals: Group) -> None:
+    sizes = [(group.cost_usd or 0) if totals.cost_usd else group.usage.total_tokens for group in groups]
+    largest = max(sizes) or 1
+    rows = [
+        (*(home_relative(key or "-") for key in group.keys.values()), *_numbers(group), _bar(size / largest))
+        for group, size in zip(groups, sizes, strict=True)
+    ]
+    rows.append(("total", *[""] * (len(by) - 1), *_numbers(totals), ""))
+    print_table((*map(str.upper, by), *_NUMBERS, ""), rows, numeric=_NUMBERS)
+    if models := printable(", ".join(totals.unpriced_models)):
+        print(f"\n+ No price is known for {models}; config.toml can add one.")
+
+
+def _numbers(group: Group) -> tuple[str, ...]:
+    return *(f"{tokens:,}" for tokens in group.usage[:4]), dollars(group.cost_usd) + "+" * bool(
+        group.unpriced_models
+    )
+
+
+def _bar(share: float) -> str:
+    whole, eighths = divmod(round(share * _BAR * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths]

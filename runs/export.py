@@ -1,0 +1,78 @@
+"""Runs as JSON lines, Markdown or CSV. Captured text stays text in each."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable, Iterable
+from typing import TextIO
+
+from ..model.run import AgentRun, Usage
+from ..model.text import json_line, printable
+
+_COLUMNS = (
+    *("id", "host", "thread", "project", "repo", "branch", "status", "trigger", "started_at", "completed_at"),
+    *("models", *Usage._fields, "cost_usd", "tool_calls", "user", "assistant"),
+)
+
+
+def write_jsonl(runs: Iterable[AgentRun], out: TextIO) -> None:
+    for run in runs:
+        out.write(json_line(run.to_json()) + "\n")
+
+
+def write_csv(runs: Iterable[AgentRun], out: TextIO) -> None:
+    writer = csv.writer(out)
+    writer.writerow(_COLUMNS)
+    for run in runs:
+        cells = run._asdict() | (run.usage._asdict() if run.usage else {})
+        cells |= {"models": " ".join(run.models), "tool_calls": len(run.tool_calls)}
+        writer.writerow(_cell(cells.get(column)) for column in _COLUMNS)
+
+
+def write_markdown(runs: Iterable[AgentRun], out: TextIO) -> None:
+    for run in runs:
+        facts = {
+            "Host": run.host,
+            "Thread": run.thread,
+            "Project": run.project,
+            "Branch": run.branch,
+            "Started": run.started_at,
+            "Tokens": run.usage and f"{run.usage.total_tokens:,}",
+            "Estimated cost": None if run.cost_usd is None else f"${run.cost_usd:.4f}",
+        }
+        out.write(f"## Run {run.id[:12]}, {run.status}\n\n")
+        out.writelines(f"- {name}: {_code(value)}\n" for name, value in facts.items() if value)
+        tools = "\n".join(f"{call.name} ({call.status}) {' '.join(call.paths)}" for call in run.tool_calls)
+        parts = {"Prompt": run.user, "Tool calls": tools, "Answer": run.assistant, "Error": run.error}
+        out.writelines(f"\n### {title}\n\n{_block(text)}\n" for title, text in parts.items() if text)
+        out.write("\n")
+
+
+WRITERS: dict[str, Callable[[Iterable[AgentRun], TextIO], None]] = {
+    "jsonl": write_jsonl,
+    "markdown": write_markdown,
+    "csv": write_csv,
+}
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    # Spreadsheets take a cell with one of these first characters, in either width, for a formula.
+    return ("'" if value.lstrip().startswith(tuple("=+-@＝＋－＠")) else "") + printable(value)
+
+
+def _ticks(text: str, least: int) -> str:
+    """More backticks than the text has in a row, so that nothing in it can close the code."""
+    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    ticks, padding = _ticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{padding}{' '.join(printable(text).split())}{padding}{ticks}"
+
+
+def _block(text: str) -> str:
+    fence = _ticks(text, 3)
+    return f"{fence}text\n{printable(text)}\n{fence}"

@@ -1,0 +1,65 @@
+"""Sums of tokens and cost."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ..model.run import Usage
+from ..receipts.store import Row, Store
+from .costs import Costs
+from .prices import QUARTER_MS
+from .selection import TOP_RUN, Selection
+
+_LOCAL = f"c.quarter * {QUARTER_MS // 1000}, 'unixepoch', 'localtime'"
+# A request counts on the day that it was made, under the run that a person started.
+KEYS = {
+    "day": f"date({_LOCAL})",
+    "week": f"date({_LOCAL}, 'weekday 0', '-6 days')",
+    "month": f"strftime('%Y-%m', {_LOCAL})",
+    "model": "c.model",
+    "project": "t.project",
+    "repo": "t.repo",
+    "branch": "r.branch",
+    "host": "t.host",
+    "thread": "t.name",
+}
+
+
+class Group(NamedTuple):
+    """`cost_usd` covers what could be priced, and is None if nothing could."""
+
+    keys: dict[str, str | None]
+    usage: Usage
+    cost_usd: float | None
+    unpriced_models: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        costs = {"cost_usd": self.cost_usd, "unpriced_models": self.unpriced_models}
+        return {**self.keys, **self.usage._asdict(), **costs}
+
+
+def summarise(store: Store, selection: Selection, by: list[str]) -> tuple[list[Group], Group]:
+    """The groups in the order of their keys, and the totals."""
+    condition, values = selection.where(f"c.quarter * {QUARTER_MS}")
+    keys = ", ".join(str(7 + n) for n in range(1, len(by) + 1))
+    with store.reading():
+        rows = store.rows(
+            f"""SELECT sum(c.input), sum(c.cache_read), sum(c.cache_write), sum(c.output), sum(c.reasoning),
+                sum(c.usd), iif(c.priced, NULL, c.model), {", ".join(KEYS[key] for key in by)}
+            FROM {Costs(store).table()} c CROSS JOIN runs own ON own.id = c.run
+            CROSS JOIN runs r ON r.id = {TOP_RUN} CROSS JOIN threads t ON t.id = r.thread
+            WHERE {condition} GROUP BY {keys}, 7 ORDER BY {keys}, 7""",
+            *values,
+        )
+    grouped: dict[tuple[str | None, ...], list[Row]] = {}
+    for row in rows:
+        grouped.setdefault(row[7:], []).append(row)
+    groups = [_group(dict(zip(by, key, strict=True)), parts) for key, parts in grouped.items()]
+    return groups, _group({}, rows)
+
+
+def _group(keys: dict[str, str | None], rows: list[Row]) -> Group:
+    unpriced = sorted({row[6] for row in rows if row[6] is not None})
+    priced = [row[5] for row in rows if row[6] is None]
+    cost = round(sum(priced, 0.0), 10) if priced or not unpriced else None
+    return Group(keys, Usage(*(sum(row[n] for row in rows) for n in range(5))), cost, unpriced)
