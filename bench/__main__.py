@@ -8,14 +8,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import goals
+from . import goals, scale
 from .process import WrongAnswer, offline
 from .programs import Program, install_wheel
 from .rig import Rig
 from .table import Printer
 
-CASES = goals.CASES
-SUITES = {"goals": list(goals.CASES)}
+CASES = goals.CASES | scale.CASES
+# `tenfold` writes 7 GB, so it runs only when it is named.
+SUITES = {"goals": list(goals.CASES), "scale": [name for name in scale.CASES if name != "tenfold"]}
 
 
 def main() -> int:

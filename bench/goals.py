@@ -110,8 +110,12 @@ def prices(rig: Rig) -> Iterator[Row]:
     dollars = {home.name: totals.by_model(home, totals.usage(home, history)).dollars for home in homes}
     for model in sorted(dollars["turnfeed"]):
         tokens = sum(count for (name, _), count in history.tokens.items() if name == model)
-        costs = {name: f"${by_model[model]:,.2f}" for name, by_model in dollars.items()}
+        costs = {name: _price(by_model[model]) for name, by_model in dollars.items()}
         yield {"Model": model, "Tokens (all agree)": f"{tokens:,}", **costs}
+
+
+def _price(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars else "no price"
 
 
 def _import(home: Home) -> Sample:

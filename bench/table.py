@@ -48,6 +48,15 @@ def comparison(
     }
 
 
+def timing(subject: str, work: str, samples: Sequence[Sample]) -> Row:
+    return {
+        subject: work,
+        "Median": duration(middle(samples)),
+        "Peak memory": peak(samples),
+        "Runs": str(len(samples)),
+    }
+
+
 def verdict(met: bool) -> str:
     return ", met" if met else ", **missed**"
 

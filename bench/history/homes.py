@@ -69,6 +69,10 @@ class History:
         return sum((thread.tokens for thread in self.threads), Counter())
 
     @property
+    def newest(self) -> Thread:
+        return max(self.threads, key=lambda thread: thread.clock)
+
+    @property
     def current(self) -> Thread:
         """The first project's thread with the newest turn."""
         project = self.threads[0].project
