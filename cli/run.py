@@ -1,0 +1,151 @@
+"""`turnfeed run`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shlex
+import shutil
+import sys
+from contextlib import suppress
+
+from ..install.command import launcher
+from ..model.errors import StoreError, TurnfeedError, UsageError
+from ..model.run import AgentRun
+from ..model.text import json_line
+from ..model.turn import Json
+from ..receipts.config import Config, load_config
+from ..receipts.paths import config_file, store_home
+from ..receipts.prompts import scratch_store
+from ..receipts.store import Store, open_existing
+from ..recorder.child import on_stop_signals
+from ..recorder.client import TIMED_OUT, Client, explain
+from ..recorder.launch import Launch
+from ..recorder.permissions import ALLOWABLE
+from ..recorder.runtimes import NAMES, find_runtime
+from ..runs.load import load_runs
+from ..transcripts.acp_prompt import Prompt
+from .arguments import command_parser, seconds
+from .mcp_proxy import add_id_key
+from .reports import warn
+
+_INTERRUPTED = 3
+
+
+def main(argv: list[str]) -> int:
+    options = _parser().parse_args(argv)
+    config = load_config(config_file())
+    runtime = find_runtime(options.runtime, config)
+    text = sys.stdin.buffer.read().decode("utf-8", "replace") if options.prompt == "-" else options.prompt
+    if not text.strip():
+        raise UsageError("the prompt is empty")
+    if len(dict(options.mcp)) < len(options.mcp):
+        raise UsageError("two --mcp servers have the same name")
+
+    launch = Launch(runtime)
+    client = Client(launch, options.allow, stream=not options.json, ask=os.isatty(0) and os.isatty(2))
+    servers = [_proxied(name, command, options.id_key, launch) for name, command in options.mcp]
+    with on_stop_signals(client.signal), launch:
+        client.run(text, servers, options.timeout)
+
+    prompt = launch.recording.last
+    if prompt and options.json:
+        print(json_line(_run_of(prompt, launch.id, config).to_json()))
+    if client.stopped == TIMED_OUT:
+        warn(f"timed out after {options.timeout:g} s")
+    if client.stopped or prompt is None:
+        return client.stopped or 1
+    if prompt.status == "failed":
+        raise TurnfeedError(explain(prompt.host, (prompt.error or "").strip()[:2000], prompt.error_code))
+    if prompt.status == "interrupted":
+        warn(f"{prompt.host} stopped before it had finished")
+        return _INTERRUPTED
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = command_parser("run")
+    add = parser.add_argument
+    add("runtime", metavar="RUNTIME", help=f"{', '.join(NAMES)}, or one in the config")
+    add("prompt", metavar="PROMPT", help="the prompt, or - to read it from stdin")
+    add("--json", action="store_true", help="print the AgentRun instead of streaming the answer")
+    add(
+        "--allow",
+        metavar="KIND,...",
+        type=_kinds,
+        action="extend",
+        default=[],
+        help=f"grant permission for tool calls of these kinds: {', '.join(ALLOWABLE)}",
+    )
+    add(
+        "--timeout",
+        metavar="S",
+        type=seconds,
+        help=f"cancel after S seconds, and exit with status {TIMED_OUT}",
+    )
+    add(
+        "--mcp",
+        metavar="NAME=COMMAND",
+        type=_server,
+        action="append",
+        default=[],
+        help="give the agent this MCP server, and record which rows it returns",
+    )
+    add_id_key(parser)
+    return parser
+
+
+def _kinds(value: str) -> list[str]:
+    kinds = [kind.strip() for kind in value.split(",")]
+    for kind in kinds:
+        if kind not in ALLOWABLE:
+            raise argparse.ArgumentTypeError(f"{kind!r} is not one of {', '.join(ALLOWABLE)}")
+    return kinds
+
+
+def _server(value: str) -> tuple[str, list[str]]:
+    name, _, line = value.partition("=")
+    try:
+        command = shlex.split(line)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"the command does not parse: {error}") from None
+    if not command or not re.fullmatch(r"[\w-]+", name, re.ASCII):
+        raise argparse.ArgumentTypeError("write NAME=COMMAND, with only letters, digits, _ and - in the name")
+    # An agent passes over a server that does not start, and answers without it.
+    if not shutil.which(command[0]):
+        raise argparse.ArgumentTypeError(f"cannot find the program {command[0]!r}")
+    return name, command
+
+
+def _proxied(name: str, command: list[str], id_keys: list[str], launch: Launch) -> Json:
+    program, *arguments = launcher()
+    arguments += ["mcp-proxy", *(f"--id-key={key}" for key in id_keys), "--", *command]
+    # Codex does not pass its environment on to a server.
+    env = {name: launch.env.get(name, "") for name in ("TURNFEED_RUN_ID", "TURNFEED_DISABLE")}
+    env |= {"TURNFEED_HOME": store_home(), "TURNFEED_CONFIG": config_file()}
+    return {
+        "name": name,
+        "command": program,
+        "args": arguments,
+        "env": [{"name": name, "value": value} for name, value in env.items() if value],
+    }
+
+
+def _run_of(prompt: Prompt, launch: str, config: Config) -> AgentRun:
+    """The stored run. One that was not stored, or not to its end, is told from ACP alone."""
+    # The recorder has already reported a store that cannot be used.
+    with suppress(StoreError):
+        if store := open_existing(store_home()):
+            with store:
+                if run := _ended(store, prompt.id):
+                    return run
+    with scratch_store(prompt, launch, config) as store:
+        run = _ended(store, prompt.id)
+        assert run
+        return run
+
+
+def _ended(store: Store, id: str) -> AgentRun | None:
+    rows = store.rows("SELECT id FROM runs WHERE digest = ? AND status != 'open'", id)
+    return next(load_runs(store, [row["id"] for row in rows]), None)

@@ -1,0 +1,68 @@
+"""One launch of an ACP agent, with everything that records it."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+from ..model.turn import Json
+from ..transcripts.acp import Conversation
+from ..transcripts.otlp import usage_records
+from . import telemetry
+from .child import Child
+from .host_files import HostFiles
+from .recording import Recording
+from .runtimes import Runtime, install_fix
+from .tap import Tap
+
+if TYPE_CHECKING:
+    from .receiver import Receiver
+
+
+class Launch:
+    """Leaving the `with` block stores what is left, so end the agent first."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.id, self._runtime = uuid.uuid4().hex, runtime
+        self.env = telemetry.without_ours(dict(os.environ)) | runtime.env | {"TURNFEED_RUN_ID": self.id}
+        hidden = self.env.get("TURNFEED_DISABLE") == "1"
+        self.recording = Recording(self.conversation(), self.id, HostFiles(self.id, self.env), hidden=hidden)
+        self.tap = Tap(self.recording)
+        self._receiver: Receiver | None = None
+        # Why the agent went, if it was not told to.
+        self.cause: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.tap.call(partial(self.recording.hang_up, self.cause))
+        self.tap.close()
+        if self._receiver:
+            self._receiver.server_close()
+
+    def conversation(self) -> Conversation:
+        return Conversation(self.id, os.getcwd(), self._runtime.host, self._runtime.name)
+
+    def start(self) -> Child:
+        runtime, env = self._runtime, self.env
+        if telemetry.is_free(runtime.likely_host, runtime.command, env):
+            from .receiver import Receiver
+
+            # Where no port can be had, ACP's own figures have to do.
+            with suppress(OSError):
+                self._receiver = Receiver(self._deliver)
+                self.recording.expects_telemetry = True
+                env = telemetry.redirected(runtime.likely_host, env, self._receiver.url, self.id)
+        return Child(runtime.command, env, own_group=True, fix=install_fix(runtime))
+
+    def _deliver(self, export: Json) -> None:
+        if records := usage_records(export, self.id):
+            self.tap.call(partial(self.recording.add_usage, records))
+
+
+def exit_cause(status: int) -> str:
+    return f"the agent exited with status {status} before it had answered"

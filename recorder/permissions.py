@@ -1,0 +1,36 @@
+"""Answers an agent's requests for permission."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+
+from ..model.text import printable
+from ..model.turn import Json
+from ..transcripts.acp_tools import KINDS, ToolCall
+from ..transcripts.fields import mappings
+
+ALLOWABLE = (*KINDS, "mcp", "all")
+
+
+def is_allowed(tool: ToolCall, allowed: Collection[str]) -> bool:
+    return "all" in allowed or tool.kind in allowed or ("mcp" in allowed and tool.is_mcp)
+
+
+def outcome(request: Json, grant: bool | None) -> Json:
+    """None cancels. The `always` options are never chosen: agents keep those in the user's config."""
+    wanted = "allow_once" if grant else "reject_once"
+    for option in mappings(request.get("options")) if grant is not None else ():
+        if option.get("kind") == wanted:
+            return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
+    return {"outcome": {"outcome": "cancelled"}}
+
+
+def describe(tool: ToolCall) -> str:
+    return printable(f"{tool.kind}: {tool.title or tool.name}").replace("\n", "\\n")
+
+
+def question(tool: ToolCall) -> str:
+    # A title may be a summary, and the person must see what they agree to.
+    arguments = printable(json.dumps(tool.input, ensure_ascii=False))
+    return f"The agent asks for {describe(tool)}\n  {arguments}\nAllow it? [y/N] "

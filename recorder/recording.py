@@ -1,0 +1,120 @@
+"""Decides when each prompt of a conversation is stored, and from which source."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from ..model.clock import now
+from ..model.errors import TurnfeedError
+from ..model.turn import Json
+from ..receipts.discovery import HOSTS
+from ..receipts.markers import write_marker
+from ..receipts.prompts import is_excluded, store_prompt
+from ..receipts.store import Store
+from ..transcripts.acp import Conversation
+from ..transcripts.acp_prompt import Prompt
+from ..transcripts.otlp import UsageRecord
+from .host_files import HostFiles
+
+# Gemini exports once a second, which no setting changes.
+_TELEMETRY_MS = 3000
+_POLL_MS = (25, 5000)
+_REMEMBERED = 16
+
+
+class Recording:
+    """The tap's listener for an ACP agent. With `hidden`, it only keeps its threads out of the store."""
+
+    def __init__(self, conversation: Conversation, launch: str, files: HostFiles, *, hidden: bool) -> None:
+        self._conversation, self._launch, self._files, self._hidden = conversation, launch, files, hidden
+        self._due: dict[Prompt, int] = {}
+        self._open: list[Prompt] = []
+        self._ended: deque[Prompt] = deque(maxlen=_REMEMBERED)
+        self._marked: set[str] = set()
+        self.expects_telemetry = False
+
+    @property
+    def name(self) -> str:
+        return self._conversation.host
+
+    @property
+    def last(self) -> Prompt | None:
+        """The prompt that ended last."""
+        return self._ended[-1] if self._ended else None
+
+    @property
+    def due(self) -> int | None:
+        return min((self._due[prompt] for prompt in self._next()), default=None)
+
+    def hear(self, from_child: bool, message: Json, at: int) -> None:
+        self._note(self._conversation.feed(from_child, message, at))
+
+    def hang_up(self, cause: str | None) -> None:
+        self._note(self._conversation.hang_up(cause, now()))
+
+    def add_usage(self, records: list[UsageRecord]) -> None:
+        for record in records:
+            if prompt := self._owner(record):
+                prompt.meter.add_record(record)
+                if prompt.ended_at is not None:
+                    self._note([prompt])
+
+    def save(self, store: Store, final: bool) -> None:
+        for prompt in self._next():
+            if self._due[prompt] > now() and not final:
+                continue
+            try:
+                done = self._save(store, prompt, final)
+            except Exception as error:
+                # A fault that is not the store's would only repeat.
+                if not isinstance(error, TurnfeedError):
+                    del self._due[prompt]
+                raise
+            if done:
+                del self._due[prompt]
+            else:
+                waited = now() - (prompt.ended_at or prompt.started_at)
+                self._due[prompt] = now() + min(max(waited // 8, _POLL_MS[0]), _POLL_MS[1])
+
+    def _save(self, store: Store, prompt: Prompt, final: bool) -> bool:
+        if self._hidden:
+            write_marker(store.home, "hide", host=prompt.host, thread=prompt.session)
+            return True
+        if is_excluded(store, prompt.folder):
+            return True
+        if prompt.host in HOSTS:
+            return self._files.save(store, prompt, final)
+        if prompt.ended_at is not None and self.expects_telemetry and not (final or prompt.meter.settled):
+            if now() < prompt.ended_at + _TELEMETRY_MS:
+                return False
+        store_prompt(store, prompt, self._launch)
+        return True
+
+    def _note(self, prompts: list[Prompt]) -> None:
+        for prompt in prompts:
+            if prompt in self._open:
+                self._open.remove(prompt)
+            if prompt.ended_at is None:
+                self._open.append(prompt)
+            elif prompt not in self._ended:
+                self._ended.append(prompt)
+            if not self._hidden or (prompt.host in HOSTS and prompt.session not in self._marked):
+                self._due[prompt] = now()
+                self._marked.add(prompt.session)
+
+    def _next(self) -> list[Prompt]:
+        """Each session's first prompt in line, so that its runs reach followers in order."""
+        first: dict[str, Prompt] = {}
+        for prompt in self._due:
+            first.setdefault(prompt.session, prompt)
+        return list(first.values())
+
+    def _owner(self, record: UsageRecord) -> Prompt | None:
+        prompts, at = [*self._ended, *self._open], record.request.at or now()
+        own = [prompt for prompt in prompts if prompt.session == record.session]
+        if not own:
+            # A sub-agent has a session of its own, and serves a prompt that was under way.
+            own = [prompt for prompt in prompts if prompt.started_at < at <= (prompt.ended_at or at)]
+            own = [prompt for prompt in own if prompt.delegates] or own or prompts
+        begun = [prompt for prompt in own if prompt.started_at < at]
+        return max(begun or own, key=lambda prompt: prompt.started_at, default=None)
