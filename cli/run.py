@@ -9,12 +9,12 @@ import shlex
 import shutil
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ..install.command import launcher
 from ..model.errors import StoreError, TurnfeedError, UsageError
 from ..model.run import AgentRun
 from ..model.text import json_line
-from ..model.turn import Json
 from ..receipts.config import Config, load_config
 from ..receipts.paths import config_file, store_home
 from ..receipts.prompts import scratch_store
@@ -29,6 +29,9 @@ from ..transcripts.acp_prompt import Prompt
 from .arguments import command_parser, seconds
 from .mcp_proxy import add_id_key
 from .reports import warn
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 _INTERRUPTED = 3
 

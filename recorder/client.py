@@ -11,11 +11,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..model.clock import now
 from ..model.errors import TurnfeedError
 from ..model.text import printable
-from ..model.turn import Json
 from ..model.version import VERSION
 from ..transcripts.acp import request_id
 from ..transcripts.acp_prompt import Prompt, error_text
@@ -26,6 +26,9 @@ from .child import Child
 from .launch import Launch, exit_cause
 from .pipes import Messages, chunks, in_background, write_all
 from .runtimes import login_fix
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 TIMED_OUT = 124
 LOGIN_NEEDED = -32000

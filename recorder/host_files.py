@@ -115,7 +115,7 @@ class HostFiles:
 
 def _register(store: Store, host: str, path: str) -> None:
     if not store.value("SELECT thread FROM sources WHERE path = ?", path):
-        if identity := discovery.identify(host, path):
+        if identity := discovery.identify(host, path)[0]:
             with store.writing():
                 discovery.register(store, host, path, identity)
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from ..model.turn import Json
 from ..transcripts.acp import Conversation
 from ..transcripts.otlp import usage_records
 from . import telemetry
@@ -19,6 +18,7 @@ from .runtimes import Runtime, install_fix
 from .tap import Tap
 
 if TYPE_CHECKING:
+    from ..model.turn import Json
     from .receiver import Receiver
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from ..model.text import printable
-from ..model.turn import Json
 from ..transcripts.acp_tools import KINDS, ToolCall
 from ..transcripts.fields import mappings
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 ALLOWABLE = (*KINDS, "mcp", "all")
 

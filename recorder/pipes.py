@@ -7,9 +7,12 @@ import os
 import select
 import threading
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
-from ..model.turn import Json
 from ..transcripts.fields import mappings
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 MAX_MESSAGE = 64 * 2**20
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.errors import InputError
-from ..model.turn import Json
 from ..receipts.prompts import is_excluded
 from ..receipts.reads import add_reads
 from ..receipts.store import Store
 from ..transcripts.acp import request_id
 from ..transcripts.fields import label, mapping, mappings, string
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 # Where Claude Code, Codex and goose put the id of the tool call in `_meta`. Gemini sends none.
 _CALL_KEYS = ("claudecode/toolUseId", "callId", "agent-tool-call-request-id")

@@ -9,16 +9,19 @@ from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from typing import TYPE_CHECKING
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from ..model.turn import Json
 from ..transcripts.fields import mapping
 from .pipes import in_background
 from .telemetry import PATH_PREFIX
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 MAX_BODY = 16 * 2**20
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
+from typing import TYPE_CHECKING
 
 from ..model.clock import now
 from ..model.errors import TurnfeedError
-from ..model.turn import Json
 from ..receipts.discovery import HOSTS
 from ..receipts.markers import write_marker
 from ..receipts.prompts import is_excluded, store_prompt
@@ -15,6 +15,9 @@ from ..transcripts.acp import Conversation
 from ..transcripts.acp_prompt import Prompt
 from ..transcripts.otlp import UsageRecord
 from .host_files import HostFiles
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 # Gemini exports once a second, which no setting changes.
 _TELEMETRY_MS = 3000

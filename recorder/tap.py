@@ -7,16 +7,18 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..model.clock import now
 from ..model.errors import StoreUnwritable, TurnfeedError
 from ..model.text import printable
-from ..model.turn import Json
 from ..receipts.activity import log_failure
 from ..receipts.paths import store_home
 from ..receipts.store import Store, open_store
 from .pipes import MAX_MESSAGE, Messages, in_background, write_all
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 _LOCK_SECONDS = 0.25
 _RETRY_MS = 500

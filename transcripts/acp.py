@@ -8,9 +8,14 @@ Invariants:
 
 from __future__ import annotations
 
-from ..model.turn import Json, run_id
+from typing import TYPE_CHECKING
+
+from ..model.turn import run_id
 from .acp_prompt import Prompt
 from .fields import label, mapping, mappings
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 # Each host by the name that its agent gives itself, less any npm scope.
 _HOSTS = {

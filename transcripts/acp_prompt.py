@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
-from ..model.turn import FOLLOW, Json, Turn
+from ..model.turn import FOLLOW, Turn
 from .acp_tools import ToolCall
 from .acp_usage import Meter
 from .fields import label, mapping, mappings, plan_event, string
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 _SPEECH = {
     "agent_message": "message",

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import binascii
 import os
+from typing import TYPE_CHECKING
 
-from ..model.turn import Json
 from .fields import content_text, label, mapping, mappings, string
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other")
 

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from ..model.turn import METERED, PARTLY_METERED, UNMETERED, Json, Request
+from typing import TYPE_CHECKING
+
+from ..model.turn import METERED, PARTLY_METERED, UNMETERED, Request
 from .fields import count, label, mapping, mappings
 from .otlp import UsageRecord
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 # The agents have several names for each count, some even within one message.
 _NAMES = {

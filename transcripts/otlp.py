@@ -7,10 +7,13 @@ that counts. Nothing else is kept.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..model.turn import Json, Request
+from ..model.turn import Request
 from .fields import count, label, mapping, mappings
+
+if TYPE_CHECKING:
+    from ..model.turn import Json
 
 
 class UsageRecord(NamedTuple):
