@@ -1,6 +1,5 @@
 """turnfeed log"""
 
-
 from ..runs.costs import refresh_costs
 from ..runs.queries import editors_of, readers_of
 from .arguments import command_parser

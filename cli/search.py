@@ -1,6 +1,5 @@
 """turnfeed search"""
 
-
 from ..runs.costs import refresh_costs
 from ..runs.search import matching, refresh_index, snippet
 from .arguments import command_parser

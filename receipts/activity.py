@@ -13,8 +13,11 @@ _LOG_BYTES = 64 * 1024
 
 
 def note_hook_ran(home: str, host: str) -> None:
-    with open(os.path.join(home, f"{host}.ran"), "ab", opener=private) as file:
-        os.utime(file.name)
+    try:
+        with open(os.path.join(home, f"{host}.ran"), "ab", opener=private) as file:
+            os.utime(file.name)
+    except OSError:
+        pass  # The hook's next write meets the same fault, and reports it.
 
 
 def hook_last_ran(home: str, host: str) -> int | None:

@@ -8,6 +8,7 @@ from ..model.clock import now
 from ..model.text import json_line
 from . import discovery
 from .markers import apply_markers
+from .paths import file_stamp
 from .store import Row, Store
 from .threads import BOUND, IN_PROJECT, find_thread, thread_by_id, within
 
@@ -63,9 +64,11 @@ class CatchUp:
             return
         self._reading.add(id)
         try:
-            for source in self._store.rows(f"{_SOURCES} AND s.thread = ? ORDER BY s.rank, s.id", id):
+            sources = self._store.rows(f"{_SOURCES} AND s.thread = ? ORDER BY s.rank, s.id", id)
+            first_look = all(source["mtime"] is None for source in sources)
+            for source in sources:
                 status = _stat(source["path"])
-                if status and _has_news(source, status) and not self._read(source):
+                if status and _has_news(source, status) and not self._read(source, first_look):
                     # A revert must not be applied before the turns that it undoes are stored.
                     if source["host"] == "codex":
                         break
@@ -87,12 +90,12 @@ class CatchUp:
                 self.thread(origin["id"])
         return reading.commit()
 
-    def _read(self, source: Row) -> bool:
+    def _read(self, source: Row, first_look: bool) -> bool:
         from .files import READ_ERRORS
         from .reading import Reading
 
         while True:
-            reading = Reading(self._store, source["id"])
+            reading = Reading(self._store, source["id"], first_look=first_look)
             try:
                 while not reading.at_end:
                     before = reading.offset
@@ -140,14 +143,15 @@ class CatchUp:
         return threads
 
     def _identify(self, source: Row, status: os.stat_result) -> bool:
-        identity = discovery.identify(source["host"], source["path"])
+        identity, lost = discovery.identify(source["host"], source["path"])
         with self._store.writing():
             if identity:
                 discovery.register(self._store, source["host"], source["path"], identity)
-                self._store.run("UPDATE sources SET mtime = NULL WHERE id = ? AND version = 0", source["id"])
             else:
-                unknown = "UPDATE sources SET size = ?, mtime = ? WHERE id = ? AND thread IS NULL"
-                self._store.run(unknown, status.st_size, status.st_mtime_ns, source["id"])
+                unknown = (
+                    "UPDATE sources SET size = ?, mtime = ?, skipped = ? WHERE id = ? AND thread IS NULL"
+                )
+                self._store.run(unknown, *file_stamp(status), lost, source["id"])
         return bool(identity)
 
     def _lost(self, source: Row) -> bool:
@@ -179,6 +183,6 @@ def _stat(path: str) -> os.stat_result | None:
 
 
 def _has_news(source: Row, status: os.stat_result) -> bool:
-    if (status.st_size, status.st_mtime_ns) != (source["size"], source["mtime"]):
+    if file_stamp(status) != (source["size"], source["mtime"]):
         return True
     return source["due"] is not None and source["due"] <= now()

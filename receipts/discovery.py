@@ -18,7 +18,7 @@ HOSTS = ("claude", "codex")
 
 _ROOTS = {"claude": ("projects",), "codex": ("sessions", "archived_sessions")}
 _MAX_DEPTH = 8
-_HEADER_LINES = 200
+_HEADER_BYTES = 2**16
 # A folder can change again within one tick of its file system's clock and keep its time.
 _SETTLED_NS = 2 * 10**9
 
@@ -76,7 +76,7 @@ def _scan(store: Store, host: str, folders: dict[str, int], known: dict[str, Row
         settled = mtime if abs(time.time_ns() - mtime) > _SETTLED_NS else None
         if folder not in known or settled != before:
             changed.append((folder, host, depth, settled))
-    identities = [identify(host, path) for path in new]
+    identities = [identify(host, path)[0] for path in new]
     essential = bool(new) or any(folder[0] not in known for folder in changed)
     if essential or changed or gone:
         try:
@@ -100,26 +100,27 @@ def _may_hold_sources(host: str, name: str, depth: int) -> bool:
     return depth < _MAX_DEPTH and (host == "codex" or depth != 2 or name == "subagents")
 
 
-def identify(host: str, path: str) -> Identity | None:
-    """Whose file this is, if its first records say so yet."""
+def identify(host: str, path: str) -> tuple[Identity | None, int]:
+    """Whose file this is, if its records say so yet; if not, how many of its lines are lost."""
     from .files import READ_ERRORS, HostFile
 
     name = os.path.basename(path).removesuffix(".jsonl")
     try:
         with HostFile(path) as file:
-            for _ in range(_HEADER_LINES):
-                for record in file.records(1):
-                    meta = mapping(record.get("payload"))
-                    if host == "codex" and record.get("type") == "session_meta" and label(meta.get("id")):
-                        return meta["id"], _absolute(meta.get("cwd")), label(meta.get("session_id")) or None
-                    if host == "claude" and (folder := _absolute(record.get("cwd"))):
-                        thread = label(record.get("sessionId")) if name.startswith("agent-") else name
-                        return (thread, folder, None) if thread else None
-                if file.at_end:
-                    break
+            while not file.at_end:
+                for record in file.records(_HEADER_BYTES):
+                    if host == "codex":
+                        meta = mapping(record.get("payload"))
+                        if record.get("type") != "session_meta" or not label(meta.get("id")):
+                            return None, file.lost + 1
+                        family = label(meta.get("session_id")) or None
+                        return (meta["id"], _absolute(meta.get("cwd")), family), 0
+                    thread = label(record.get("sessionId")) if name.startswith("agent-") else name
+                    if thread and (folder := _absolute(record.get("cwd"))):
+                        return (thread, folder, None), 0
+            return None, file.lost
     except READ_ERRORS:
-        pass  # Catch-up tries again, and reports a file that stays unreadable.
-    return None
+        return None, 1
 
 
 def _absolute(value: object) -> str | None:
@@ -137,7 +138,8 @@ def register(store: Store, host: str, path: str, identity: Identity | None) -> i
                 break
     store.run(
         """INSERT INTO sources (path, host, thread, rank) VALUES (?, ?, ?, ?)
-        ON CONFLICT DO UPDATE SET thread = ?3, size = NULL WHERE thread IS NULL AND ?3 IS NOT NULL""",
+        ON CONFLICT DO UPDATE SET thread = ?3, size = NULL, mtime = NULL, skipped = 0
+        WHERE thread IS NULL AND ?3 IS NOT NULL""",
         *(path, host, thread, _rank(host, name)),
     )
     return thread
@@ -145,12 +147,13 @@ def register(store: Store, host: str, path: str, identity: Identity | None) -> i
 
 def register_bound(store: Store, host: str, name: str, path: str, project: str | None) -> int:
     """Note the file that a hook named. It may not exist yet, or hold no folder: `project` stands in."""
-    identity = identify(host, path)
-    if host == "codex":
-        register(store, host, path, identity)
-        return ensure_thread(store, host, name, None)
-    register(store, host, path, (name, identity[1] if identity else project, None))
-    return ensure_thread(store, host, name, identity[1] if identity else project)
+    identity, _ = identify(host, path)
+    if host == "claude":
+        identity = (name, identity[1] if identity else project, None)
+    register(store, host, path, identity)
+    thread = ensure_thread(store, host, name, identity and identity[1])
+    store.run("UPDATE threads SET hooked = 1 WHERE id = ?", thread)
+    return thread
 
 
 def locate_transcript(thread: str, expected: str) -> str | None:

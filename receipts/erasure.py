@@ -48,6 +48,7 @@ def forget_span(store: Store, project: str | None, name: str | None, before: int
 
 def erase(store: Store, ids: list[str], pruned: int | None = None) -> None:
     """`pruned` is where the markers record the prune, so that follow can tell a cursor behind it."""
+    store.rows("PRAGMA secure_delete = ON")
     store.run_many("INSERT OR IGNORE INTO forgotten_runs VALUES (?)", [(id,) for id in ids])
     runs = [run for id in ids for run in store.rows("SELECT * FROM runs WHERE digest = ?", id)]
     rowids = str([run["id"] for run in runs])

@@ -67,7 +67,6 @@ def _apply(store: Store, marker: Json, offset: int) -> None:
     match marker:
         case {"mark": "bind", "host": str(host), "thread": str(name), "path": str(path)}:
             thread = discovery.register_bound(store, host, name, path, marker.get("project"))
-            store.run("UPDATE threads SET hooked = 1 WHERE id = ?", thread)
             window.publish(store, thread)
         case {"mark": "hide", "host": str(host), "thread": str(name)}:
             ensure_thread(store, host, name, None)

@@ -43,6 +43,11 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
+def file_stamp(status: os.stat_result) -> tuple[int, int]:
+    """What moves when a file is written, or is made readable."""
+    return status.st_size, max(status.st_mtime_ns, status.st_ctime_ns)
+
+
 def check_owner(path: str) -> os.stat_result:
     status = os.stat(path)
     if hasattr(os, "geteuid") and status.st_uid != os.geteuid():

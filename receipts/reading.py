@@ -7,6 +7,7 @@ import json
 from ..model.clock import now
 from .erasure import is_forgotten
 from .files import HostFile
+from .paths import file_stamp
 from .store import Store
 from .threads import thread_by_id
 from .writer import Batch, redact_in_place
@@ -24,7 +25,8 @@ class Reading:
     offset: int
     _probe: str
 
-    def __init__(self, store: Store, source: int) -> None:
+    def __init__(self, store: Store, source: int, *, first_look: bool = False) -> None:
+        """`first_look` says that the thread is new to the store, so that its turns may be old history."""
         self._store = store
         with store.reading():
             self.source = store.rows("SELECT * FROM sources WHERE id = ?", source)[0]
@@ -36,8 +38,7 @@ class Reading:
         self._version, self._skipped = self.source["version"], self.source["skipped"]
         self.offset, self._probe = (checkpoint["offset"], checkpoint["probe"]) if checkpoint else (0, "")
         self._start(json.loads(checkpoint["state"]) if checkpoint else None)
-        # What a hook's thread holds is news. So is whatever is added to a file once read to its end.
-        self._history = self.source["mtime"] is None and not self._thread["hooked"]
+        self._history = first_look and not self._thread["hooked"]
         self._file: HostFile | None = None
         self.at_end = False
 
@@ -85,9 +86,7 @@ class Reading:
         )
         for turn in parser.open.values():
             redact_in_place(store, turn)
-        seen = (
-            (self._status.st_size, self._status.st_mtime_ns) if self.at_end else (None, self.source["mtime"])
-        )
+        seen = file_stamp(self._status) if self.at_end else (None, self.source["mtime"])
         with store.writing():
             if not store.run(
                 """UPDATE sources SET size = ?, mtime = ?, due = ?, skipped = ?, version = version + 1

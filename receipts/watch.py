@@ -29,16 +29,9 @@ class Watcher:
         self._home, self._commits = home, commits
         self._folders: dict[int, str] = {}
         self._watched: set[str] = set()
-        self._inotify: Any = None
+        self._inotify = _notifier()
         self._last_full_look, self._cost = time.monotonic(), 0.0
         self._looking_since: float | None = None
-        if sys.platform == "linux":
-            from inotify_simple import INotify
-
-            try:
-                self._inotify = INotify(nonblocking=True)
-            except OSError:
-                pass  # The user's inotify instances are used up.
 
     def __enter__(self) -> Self:
         return self
@@ -129,3 +122,14 @@ class Watcher:
             elif files is None or path in files:
                 changed.add(path)
         return None if everything else changed
+
+
+def _notifier() -> Any:
+    if sys.platform == "linux":
+        from inotify_simple import INotify
+
+        try:
+            return INotify(nonblocking=True)
+        except OSError:
+            pass  # The user's inotify instances are used up.
+    return None

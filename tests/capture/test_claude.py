@@ -1,0 +1,184 @@
+"""Transcripts in the odd shapes that Claude Code leaves them in."""
+
+import json
+
+from tests.hosts import Claude
+from tests.stores import outline, runs
+from tests.wire import served
+
+
+def test_a_rewind_retracts_every_turn_that_it_undid(project):
+    claude = Claude(project)
+    claude.turn("one", "1")
+    second = claude.turn("two", "2")
+    for number in range(60):
+        claude.turn(f"filler {number}", "ok")
+    claude.stop()
+    claude.tip = second["parentUuid"]
+    claude.turn("two again", "2b")
+    assert served(project) == [("one", "1"), ("two again", "2b")]
+    assert [run.status for run in runs()] == ["completed", *["retracted"] * 61, "completed"]
+
+
+def test_a_rewind_to_the_first_prompt(project):
+    claude = Claude(project)
+    claude.turn("one", "1")
+    claude.tip = None
+    claude.turn("over", "2")
+    assert outline() == [("retracted", "one", "1"), ("completed", "over", "2")]
+
+
+def test_a_local_command_in_a_stale_terminal_rewinds_nothing(project):
+    claude = Claude(project)
+    claude.turn("one", "1")
+    stale = claude.tip
+    claude.turn("two", "2")
+    current, claude.tip = claude.tip, stale
+    claude.ask("<command-name>/exit</command-name>")
+    claude.user("<local-command-stdout>Bye</local-command-stdout>")
+    claude.tip = current
+    claude.turn("three", "3")
+    assert [status for status, _, _ in outline()] == ["completed"] * 3
+
+
+def test_a_turn_that_descends_from_a_retracted_one_is_published(project):
+    claude = Claude(project)
+    claude.turn("one", "1")
+    fork = claude.tip
+    claude.turn("left", "2")
+    left, claude.tip = claude.tip, fork
+    claude.turn("right", "3")
+    claude.stop()
+    claude.tip = left
+    claude.turn("left goes on", "4")
+    assert served(project) == [("one", "1"), ("right", "3"), ("left goes on", "4")]
+
+
+def test_two_terminals_interleave_their_rows(project):
+    left = Claude(project)
+    left.turn("one", "1")
+    right = Claude(project, left.id)
+    right.tip = left.tip
+    left.ask("left")
+    right.ask("right")
+    left.answer("L")
+    right.answer("R")
+    right.summary()
+    left.summary()
+    left.stop()
+    assert served(project) == [("one", "1"), ("right", "R"), ("left", "L")]
+
+
+def test_rows_appended_again_after_a_compaction_count_once(project):
+    claude = Claude(project)
+    for number in range(30):
+        claude.turn(f"turn {number}", "ok")
+    before = runs()
+    rows = [json.loads(line) for line in claude.path.open()]
+    claude.row("system", subtype="compact_boundary", parentUuid=None)
+    claude.user("A summary.", isCompactSummary=True)
+    for row in rows[3:9] + rows[-5:-3]:
+        claude.append(row)
+    claude.tip = rows[-4]["uuid"]
+    claude.turn("after", "ok")
+    assert runs()[:-1] == before
+    assert outline()[-1] == ("completed", "after", "ok")
+
+
+def test_an_sdk_fork_with_new_uuids_copies_no_turn(project):
+    original, fork = Claude(project), Claude(project)
+    original.turn("one", "1")
+    for row in map(json.loads, original.path.open()):
+        copied = {key: row[key] for key in ("message", "subtype", "timestamp") if key in row}
+        fork.row(row["type"], forkedFrom={"sessionId": original.id, "messageUuid": row["uuid"]}, **copied)
+    fork.turn("two", "2")
+    fork.stop()
+    assert served(project) == [("two", "2")]
+    assert [(run.thread, run.usage.output_tokens) for run in runs()] == [(original.id, 5), (fork.id, 5)]
+
+
+def test_a_fork_retracts_none_of_the_turns_it_copied(project):
+    original, fork = Claude(project), Claude(project)
+    original.turn("one", "1")
+    second = original.turn("two", "2")
+    runs()
+    fork.append(original.path.read_bytes())
+    fork.tip = second["parentUuid"]
+    fork.turn("other two", "2b")
+    assert [status for status, _, _ in outline()] == ["completed"] * 3
+
+
+def test_the_users_text_is_what_the_person_typed(project):
+    claude = Claude(project)
+    claude.ask(
+        [
+            {"type": "text", "text": "<ide_opened_file>a.py</ide_opened_file>"},
+            {"type": "image", "source": {"type": "base64", "data": "QUJD" * 1000}},
+            {"type": "text", "text": "Cafe\u0301?\r\nYes.\n<system-reminder>Be brief.</system-reminder>"},
+        ]
+    )
+    claude.tool("Bash", {}, "")
+    claude.append({"type": "queue-operation", "reason": "absorbed_mid_turn", "content": "and this"})
+    claude.answer("  a\udcb2b\0c\u2028d ")
+    claude.summary()
+    claude.stop(last_assistant_message="a\udcb2b\0c\u2028d")
+    assert served(project) == [("[image]\nCafé?\nYes.\n\nand this", "a\ufffdb\ufffdc\u2028d")]
+
+
+def test_usage_counts_once_a_message_and_keeps_the_largest(project):
+    claude = Claude(project)
+    claude.ask("one")
+    claude.answer("a", id="m", usage={"input_tokens": 7, "output_tokens": 1}, timestamp=None)
+    runs()
+    advice = {"type": "advisor_message", "model": "claude-opus-4-1", "input_tokens": 100, "output_tokens": 20}
+    usage = {
+        "input_tokens": 7,
+        "output_tokens": 50,
+        "iterations": [{"type": "message", "input_tokens": 7}, advice],
+    }
+    claude.answer("b", id="m", usage=usage)
+    claude.summary()
+    (run,) = runs()
+    assert (run.assistant, run.usage.input_tokens, run.usage.output_tokens) == ("ab", 107, 70)
+    assert run.models == ("claude-opus-4-1", "claude-sonnet-4-5")
+
+
+def test_an_old_sub_agent_file_joins_the_turn_that_was_running(project):
+    claude = Claude(project)
+    claude.ask("delegate")
+    agent = Claude(project, claude.id)
+    agent.path = claude.path.with_name("agent-a1.jsonl")
+    agent.row("user", isSidechain=True, message={"content": "count"})
+    agent.answer("3", isSidechain=True)
+    claude.answer("Three.")
+    claude.turn("next", "ok")
+    assert [(run.user, run.usage.output_tokens) for run in runs()] == [("delegate", 10), ("next", 5)]
+
+
+def test_a_hook_stores_the_sub_agents_before_claude_deletes_its_files(project):
+    claude, agent = Claude(project), Claude(project)
+    claude.turn("delegate", "ok")
+    agent.id, agent.prompt_id = claude.id, claude.prompt_id
+    agent.path = claude.path.with_suffix("") / "subagents/agent-a1.jsonl"
+    agent.path.parent.mkdir(parents=True)
+    agent.user("count", isSidechain=True)
+    agent.answer("3", isSidechain=True)
+    claude.stop()
+    claude.path.unlink()
+    agent.path.unlink()
+    assert [(run.user, run.usage.output_tokens) for run in runs()] == [("delegate", 10)]
+    assert served(project) == [("delegate", "ok")]
+
+
+def test_tool_calls_are_capped_and_marked(project):
+    claude = Claude(project)
+    claude.ask("one")
+    claude.tool("Write", {"content": "x" * 50_000, "file_path": "/a/b.py"}, "y" * 50_000)
+    claude.tool("TodoWrite", {"todos": [{"content": "Test", "status": "pending"}]}, "ok")
+    write, todo = (run := runs()[0]).tool_calls
+    assert (write.truncated, write.input["file_path"], write.output) == (
+        True,
+        "/a/b.py",
+        "y" * 2000 + "… [cut]",
+    )
+    assert (todo.truncated, run.plan) == (False, (("Test", "pending"),))

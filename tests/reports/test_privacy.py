@@ -1,0 +1,227 @@
+import os
+import pty
+import re
+import subprocess
+import time
+
+import pytest
+
+from tests.commands import TURNFEED, json_lines, turnfeed
+from tests.hosts import Claude, Codex
+from tests.stores import configure, database, outline, runs, stored_bytes
+from tests.wire import cursor, failure, pairs, read, served
+from turnfeed.model.redact import MARK, Redactor
+from turnfeed.receipts.paths import store_home
+from turnfeed.receipts.store import open_store
+
+BODY = "Zq9" * 16
+PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY-----"
+SECRETS = [
+    *(
+        prefix + BODY
+        for prefix in ("sk-", "sk-ant-api03-", "sk-proj-", "sk_live_", "ghp_", "github_pat_", "glpat-")
+    ),
+    *(prefix + BODY for prefix in ("AIza", "xoxb-", "hf_", "npm_", "pypi-AgE", "Authorization: Bearer ")),
+    f"aws_secret_access_key = {BODY}",
+    "AKIA" + "ZQ9" * 5 + "Z",
+    f"eyJ{BODY}.eyJ{BODY * 20}.{BODY}",
+    "postgres://admin:Zq9@Zq9!@db.example/x",
+    "redis://:Zq9Zq9@cache",
+    PEM,
+    PEM.replace("\n", "\\n"),
+    PEM.partition("-----END")[0],
+    "1\t" + PEM.replace("\n", "\n     2\t").partition("-----END")[0],
+    f'{{"log":"key:\\nsk-{BODY}"}}',
+]
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:16])
+def test_a_secret_is_removed_wherever_a_cut_falls(secret):
+    redactor = Redactor()
+    assert MARK in redactor.whole(f"use {secret} here")
+    assert redactor.whole(f"use {secret} here").endswith(" here")
+    for limit in (*range(1, 120), 10_000):
+        assert "zq" not in redactor.capped(f"use {secret} here", limit).lower()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task-queue-with-a-very-long-name-indeed and sk-learn-is-a-nickname-for-a-library",
+        "https://example.com:8080/a@b and git@github.com:me/repo.git and ssh://git@host:22/x",
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b, Bearer authentication_scheme_name",
+        "npm_config_registry, hf_hub_download, ASIA PACIFIC",
+    ],
+)
+def test_harmless_text_is_kept(text):
+    assert Redactor().whole(text) == text
+
+
+def test_a_users_pattern_leaves_marks_alone():
+    redactor = Redactor((re.compile("[A-Z]{4,}"),))
+    assert redactor.whole(redactor.whole("an ACME key")) == f"an {MARK} key"
+
+
+def test_secrets_are_redacted_from_everything_stored(project):
+    configure("redact = ['acme-\\d+']")
+    text = f"sk-{BODY} acme-12345"
+    claude, codex = Claude(project, clock=time.time), Codex(project)
+    claude.ask(text)
+    claude.reply([{"type": "thinking", "thinking": text}, {"type": "text", "text": text}], "tool_use")
+    claude.tool("Write", {"content": [{text: text}], "file_path": f"/{text}"}, "x" * 1990 + " " + text)
+    claude.tool("TodoWrite", {"todos": [{"content": text}]}, "")
+    claude.answer(text)
+    claude.stop()
+    codex.ask(text)
+    codex.event("task_complete", error={"message": text})
+    codex.turn("quiet", "ok")
+    everything = turnfeed("export").stdout + stored_bytes().decode("latin-1")
+    assert "Zq9" not in everything
+    assert "12345" not in everything
+    claude.summary()
+    assert served(project) == [(f"{MARK} {MARK}",) * 2]
+
+
+def test_a_new_pattern_changes_no_published_text_and_breaks_no_cursor(project):
+    codex = Codex(project)
+    codex.turn("acme one", "1")
+    after = cursor(project)
+    configure("redact = ['acme']")
+    codex.path.write_bytes(b"\n" + codex.path.read_bytes())
+    codex.turn("acme two", "2")
+    assert pairs(read(project, after)) == [(f"{MARK} two", "2")]
+    assert served(project)[0] == ("acme one", "1")
+
+
+@pytest.mark.parametrize("prefix", [b"", b"\xef\xbb\xbf"])
+def test_an_excluded_project_is_not_stored(prefix, home):
+    (home / "顧客 A").mkdir()
+    configure(prefix + '# mine\r\nexclude = ["~/顧客 A/"]\r\n'.encode())
+    for host in (Claude, Codex):
+        thread = host(home / "顧客 A/sub")
+        thread.turn("confidential", "1")
+        thread.stop()
+    Codex(home / "顧客 AB").turn("kept", "1")
+    assert outline() == [("completed", "kept", "1")]
+    assert b"confidential" not in stored_bytes()
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ("exlude = []", "exlude"),
+        ("exclude = '/a'", "exclude"),
+        ("exclude = ['relative']", "exclude"),
+        ("redact = ['(']", "redact"),
+        ('redact = ["\\bkey"]', "single quotes"),
+        ("history_limit = 255", "history_limit"),
+        ("history_limit = true", "history_limit"),
+        ("[prices.m]\ninput = 1", 'prices."m".output'),
+        ("[prices.gpt-5.5]\ninput = 1\noutput = 1", 'prices."gpt-5".5'),
+        ("\nexclude = [", "config.toml"),
+        ("exclude = []".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(config, named, project):
+    configure(config)
+    Codex(project).turn("private words", "1")
+    assert named in turnfeed("log", status=1).stderr
+    assert named in failure("observer-read", "--project", project, "--json")["message"]
+    assert b"private words" not in stored_bytes()
+
+
+def rebuild():
+    database().write_bytes(b"damaged" * 1000)
+    turnfeed("doctor", "--repair", status=None)
+
+
+@pytest.mark.parametrize("host", [Claude, Codex])
+@pytest.mark.parametrize("scope", ["project", "thread", "run", "before"])
+def test_forgotten_text_is_gone_for_good(host, scope, home, project):
+    thread = host(project)
+    thread.turn("xyzzy " * 3000, "plugh")
+    thread.stop()
+    Codex(home / "other", clock=time.time).turn("kept", "1")
+    turnfeed("import")
+    value = {"project": project, "thread": thread.id, "run": runs()[0].id[:12], "before": "30d"}[scope]
+    command = ("prune" if scope == "before" else "forget", f"--{scope}", value)
+    assert turnfeed(*command, "--dry-run").stdout == "Would erase 1 run.\n"
+    assert "--yes" in turnfeed(*command, status=1).stderr
+    assert len(runs()) == 2
+    # In a process of its own: reading the files here would drop an open connection's locks.
+    with subprocess.Popen([TURNFEED, "follow", "--cursor-file", "place"]) as follower:
+        while not (home / "place").exists():
+            time.sleep(0.01)
+        turnfeed(*command, "--yes")
+        left = stored_bytes()
+        follower.kill()
+    assert b"xyzzy" not in left
+    assert b"plugh" not in left
+    thread.path.write_bytes(b"\n" + thread.path.read_bytes())
+    assert json_lines("search", "xyzzy", "--json") == []
+    assert len(json_lines("search", "kept", "--json")) == 1
+    thread.clock = time.time
+    thread.turn("later", "2")
+    after = cursor(project)
+    rebuild()
+    assert [user for _, user, _ in outline()] == ["kept", "later"]
+    assert (served(project), cursor(project)) == ([("later", "2")], after)
+    assert b"xyzzy" not in stored_bytes()
+
+
+@pytest.mark.parametrize("replied", [False, True])
+def test_forgetting_reaches_a_turn_that_is_still_open(project, replied):
+    claude = Claude(project, clock=lambda: time.time() - 1)
+    claude.ask("xyzzy")
+    if replied:
+        claude.tool("Bash", {}, "")
+    turnfeed("forget", "--project", project, "--yes")
+    assert (runs(), b"xyzzy" in stored_bytes()) == ([], False)
+    claude.answer("plugh")
+    claude.summary()
+    assert (runs(), b"plugh" in stored_bytes()) == ([], False)
+
+
+def test_a_reader_whose_next_turn_was_forgotten_must_resync(project):
+    codex = Codex(project)
+    cursors = []
+    for user in ("one", "two", "three"):
+        codex.turn(user, "ok")
+        cursors.append(cursor(project))
+    turnfeed("forget", "--run", runs()[1].id, "--yes")
+    assert read(project, cursors[0])["status"] == "resync_required"
+    assert pairs(read(project, cursors[1])) == [("three", "ok")]
+    assert (served(project), read(project)["historyTruncated"]) == ([("one", "ok"), ("three", "ok")], True)
+
+
+def test_forgetting_a_run_forgets_its_sub_agents(project):
+    parent = Codex(project)
+    parent.turn("delegate", "ok")
+    child = Codex(project, source={"subagent": "review"}, session_id=parent.id)
+    for number in range(2):
+        child.turn_id = f"child {number}"
+        child.event("task_started", root_turn_id=parent.turn_id)
+        child.answer("xyzzy")
+        child.event("task_complete")
+        if number == 0:
+            assert "2 runs" in turnfeed("forget", "--run", runs()[0].id, "--yes").stdout
+    assert (runs(), b"xyzzy" in stored_bytes()) == ([], False)
+
+
+def test_pruning_to_a_future_date_spares_turns_yet_to_come(project):
+    turnfeed("prune", "--before", "2999-01-01", "--yes")
+    Codex(project, clock=time.time).turn("later", "1")
+    assert len(runs()) == 1
+
+
+@pytest.mark.parametrize(("answer", "left"), [(b"\n", 1), (b"y\n", 0)])
+def test_a_terminal_is_asked(project, answer, left):
+    Codex(project).turn("one", "1")
+    ours, theirs = pty.openpty()
+    os.write(ours, answer)
+    done = subprocess.run([TURNFEED, "forget", "--project", project], stdin=theirs, capture_output=True)
+    os.close(ours)
+    os.close(theirs)
+    assert (b"Erase 1 run for good?" in done.stdout, done.returncode) == (True, left)
+    with open_store(store_home()) as store:
+        assert store.value("SELECT count(*) FROM texts") == left
