@@ -20,7 +20,7 @@ from ..receipts.paths import config_file, store_home
 from ..receipts.prompts import scratch_store
 from ..receipts.store import Store, open_existing
 from ..recorder.child import on_stop_signals
-from ..recorder.client import TIMED_OUT, Client, explain
+from ..recorder.client import TIMED_OUT, Client, Task, explain
 from ..recorder.launch import Launch
 from ..recorder.permissions import ALLOWABLE
 from ..recorder.runtimes import NAMES, find_runtime
@@ -50,7 +50,7 @@ def main(argv: list[str]) -> int:
     client = Client(launch, options.allow, stream=not options.json, ask=os.isatty(0) and os.isatty(2))
     servers = [_proxied(name, command, options.id_key, launch) for name, command in options.mcp]
     with on_stop_signals(client.signal), launch:
-        client.run(text, servers, options.timeout)
+        client.run(Task(text, servers, options.mode, options.timeout), verbose=options.verbose)
 
     prompt = launch.recording.last
     if prompt and options.json:
@@ -96,6 +96,8 @@ def _parser() -> argparse.ArgumentParser:
         help="give the agent this MCP server, and record which rows it returns",
     )
     add_id_key(parser)
+    add("--mode", help="the agent's session mode, which decides what it asks permission for")
+    add("--verbose", action="store_true", help="show the agent's own stderr")
     return parser
 
 

@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from ..model.errors import InputError
+from .pipes import chunks, in_background
 
+_KEPT_BYTES = 2000
 _TERM_SECONDS = 2.0
 # Claude Code is still writing its transcript for a moment after its adapter has exited.
 _STRAGGLER_SECONDS = 0.5
@@ -20,14 +22,31 @@ _WATCHDOG = 'read -r line || { kill -TERM "-$0" && sleep 2 && kill -KILL "-$0"; 
 
 
 class Child:
-    """With `own_group`, whatever the child starts is ended with it. `fix` says how to get the program."""
+    """With `own_group`, whatever the child starts is ended with it. `fix` says how to get the program.
 
-    def __init__(self, command: list[str], env: Mapping[str, str], *, own_group: bool, fix: str = "") -> None:
+    Its stderr is ours, unless `keep_stderr` keeps the end of it for `last_words`.
+    """
+
+    def __init__(
+        self,
+        command: list[str],
+        env: Mapping[str, str],
+        *,
+        own_group: bool,
+        keep_stderr: bool = False,
+        fix: str = "",
+    ) -> None:
         self._grouped = own_group and os.name == "posix"
         program, pipe = shutil.which(command[0], path=env.get("PATH")) or command[0], subprocess.PIPE
         try:
             self._process = subprocess.Popen(
-                [program, *command[1:]], 0, stdin=pipe, stdout=pipe, env=env, start_new_session=self._grouped
+                [program, *command[1:]],
+                0,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe if keep_stderr else None,
+                env=env,
+                start_new_session=self._grouped,
             )
         except FileNotFoundError:
             raise InputError(
@@ -38,6 +57,12 @@ class Child:
         assert self._process.stdin and self._process.stdout
         self.stdin, self.stdout = self._process.stdin, self._process.stdout
         self._watchdog = _watch(self._process.pid) if self._grouped else None
+        self._stderr = b""
+        self._listener = in_background(self._keep_stderr)
+
+    def last_words(self) -> str:
+        self._listener.join(_STRAGGLER_SECONDS)
+        return "".join(f"{line}\n" for line in self._stderr.decode("utf-8", "replace").splitlines())
 
     def wait(self, seconds: float | None = None) -> bool:
         """Whether it has exited within that time."""
@@ -67,6 +92,10 @@ class Child:
         if self._watchdog:
             self._watchdog.communicate(b"\n")
         return 128 - status if status < 0 else status
+
+    def _keep_stderr(self) -> None:
+        for chunk in chunks(self._process.stderr.fileno()) if self._process.stderr else ():
+            self._stderr = (self._stderr + chunk)[-_KEPT_BYTES:]
 
     def _is_gone(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds

@@ -10,17 +10,18 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.clock import now
-from ..model.errors import TurnfeedError
+from ..model.errors import TurnfeedError, UsageError
 from ..model.text import printable
 from ..model.version import VERSION
 from ..transcripts.acp import request_id
 from ..transcripts.acp_prompt import Prompt, error_text
 from ..transcripts.acp_tools import ToolCall
-from ..transcripts.fields import label, mapping
+from ..transcripts.fields import label, mapping, mappings
 from . import permissions
 from .child import Child
 from .launch import Launch, exit_cause
@@ -31,8 +32,9 @@ if TYPE_CHECKING:
     from ..model.turn import Json
 
 TIMED_OUT = 124
-LOGIN_NEEDED = -32000
 
+# ACP's code, and the one that Gemini passes on from its API.
+_LOGIN_NEEDED = (-32000, 401)
 # goose does not answer a cancel while it waits for the model's first byte.
 _CANCEL_SECONDS = 3.0
 _EXIT_SECONDS = 3.0
@@ -43,6 +45,15 @@ _GREETING = {
     # goose then reports each request's tokens, which serve where its telemetry is the user's.
     "clientCapabilities": {"_meta": {"goose": {"customNotifications": True}}},
 }
+
+
+class Task(NamedTuple):
+    """`servers` are MCP servers in ACP's form, `mode` is one of the agent's, and `timeout` is in seconds."""
+
+    text: str
+    servers: list[Json]
+    mode: str | None
+    timeout: float | None
 
 
 class _Over(Exception):
@@ -69,33 +80,47 @@ class Client:
     def signal(self, number: int) -> None:
         self._events.put(partial(self._stop, 128 + number))
 
-    def run(self, text: str, servers: list[Json], timeout: float | None) -> None:
-        """Returns once the agent is gone. The launch's recording has the outcome."""
-        self._deadline = None if timeout is None else time.monotonic() + timeout
-        child = self._launch.start()
+    def run(self, task: Task, *, verbose: bool) -> None:
+        """Returns once the agent is gone. The launch's recording has the outcome.
+
+        Agents write much to stderr. Unless `verbose`, its end is shown only if the agent gives no answer.
+        """
+        self._deadline = None if task.timeout is None else time.monotonic() + task.timeout
+        child = self._launch.start(keep_stderr=not verbose)
         in_background(partial(self._write, child))
         reader = in_background(partial(self._read, child))
         in_background(partial(self._await_exit, child, reader.join))
         try:
-            self._request("initialize", _GREETING)
-            session = self._request("session/new", {"cwd": os.getcwd(), "mcpServers": servers}).get(
-                "sessionId"
-            )
-            if not label(session):
-                raise TurnfeedError("the agent opened no session; is it an ACP agent?")
-            prompt = {"sessionId": session, "prompt": [{"type": "text", "text": text}]}
-            self._send({"id": "session/prompt", "method": "session/prompt", "params": prompt})
-            self._until(lambda: self._prompt is not None and self._prompt.ended_at is not None)
-        except _Over:
-            pass
+            with suppress(_Over):
+                self._converse(task)
         finally:
             self._outbox.put(b"")
             answered = self._prompt is not None and self._prompt.ended_at is not None
             status = child.end(_EXIT_SECONDS if answered or not self.stopped else 0)
             self._launch.cause = exit_cause(status) if self._gone else None
         self._end_line()
+        if self._gone or (self._prompt is None and self.stopped == TIMED_OUT):
+            self._tell(printable(child.last_words()))
         if self._prompt is None and not self.stopped:
             raise TurnfeedError(f"{exit_cause(status)}; is it an ACP agent?")
+
+    def _converse(self, task: Task) -> None:
+        self._request("initialize", _GREETING)
+        # Otherwise Codex takes the prompt before its MCP servers are up, and answers without them.
+        waiting = {"_meta": {"mcpStartupAwaitTimeoutMs": 60_000}} if task.servers else {}
+        opened = self._request("session/new", {"cwd": os.getcwd(), "mcpServers": task.servers, **waiting})
+        if not (session := label(opened.get("sessionId"))):
+            raise TurnfeedError("the agent opened no session; is it an ACP agent?")
+        if task.mode:
+            modes = [
+                label(mode.get("id")) for mode in mappings(mapping(opened.get("modes")).get("availableModes"))
+            ]
+            if task.mode not in modes:
+                raise UsageError(f"the agent has no mode {task.mode!r}; it has {', '.join(modes) or 'none'}")
+            self._request("session/set_mode", {"sessionId": session, "modeId": task.mode})
+        prompt = {"sessionId": session, "prompt": [{"type": "text", "text": task.text}]}
+        self._send({"id": "session/prompt", "method": "session/prompt", "params": prompt})
+        self._until(lambda: self._prompt is not None and self._prompt.ended_at is not None)
 
     def _request(self, method: str, params: Json) -> Json:
         self._send({"id": method, "method": method, "params": params})
@@ -222,6 +247,6 @@ class Client:
 
 
 def explain(host: str, cause: str, code: object) -> str:
-    if code == LOGIN_NEEDED:
+    if code in _LOGIN_NEEDED or "GOOSE_PROVIDER" in cause:
         return f"{host} needs a login: {login_fix(host)}. It said: {cause}"
     return f"{host} failed: {cause}"

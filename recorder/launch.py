@@ -47,7 +47,7 @@ class Launch:
     def conversation(self) -> Conversation:
         return Conversation(self.id, os.getcwd(), self._runtime.host, self._runtime.name)
 
-    def start(self) -> Child:
+    def start(self, *, keep_stderr: bool = False) -> Child:
         runtime, env = self._runtime, self.env
         if telemetry.is_free(runtime.likely_host, runtime.command, env):
             from .receiver import Receiver
@@ -57,7 +57,7 @@ class Launch:
                 self._receiver = Receiver(self._deliver)
                 self.recording.expects_telemetry = True
                 env = telemetry.redirected(runtime.likely_host, env, self._receiver.url, self.id)
-        return Child(runtime.command, env, own_group=True, fix=install_fix(runtime))
+        return Child(runtime.command, env, own_group=True, keep_stderr=keep_stderr, fix=install_fix(runtime))
 
     def _deliver(self, export: Json) -> None:
         if records := usage_records(export, self.id):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -70,7 +71,7 @@ class Recording:
                 done = self._save(store, prompt, final)
             except Exception as error:
                 # A fault that is not the store's would only repeat.
-                if not isinstance(error, TurnfeedError):
+                if not isinstance(error, TurnfeedError | sqlite3.Error):
                     del self._due[prompt]
                 raise
             if done:

@@ -1,0 +1,139 @@
+"""`turnfeed export --otlp`."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from tests.commands import start, turnfeed
+from tests.hosts import Claude
+from tests.recorder.collector import OtlpCollector, attributes
+from tests.recorder.processes import eventually, runs
+
+pytestmark = pytest.mark.usefixtures("config")
+
+
+@pytest.fixture
+def collector():
+    with OtlpCollector() as collector:
+        yield collector
+
+
+@pytest.fixture
+def transcript(project):
+    transcript = Claude(project)
+    transcript.ask("private prompt")
+    transcript.tool("Bash", {"command": "private command"}, "private output")
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 100, "output_tokens": 7}
+    transcript.answer("private answer", usage=usage)
+    transcript.summary()
+    return transcript
+
+
+def roots(collector):
+    return [attributes(span)["turnfeed.run.id"] for span in collector.spans() if not span.parent_span_id]
+
+
+@contextmanager
+def following(collector):
+    with start("export", "--otlp", collector.url, "--follow") as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_run_is_a_trace_with_stable_ids(collector, transcript, home):
+    transcript.ask("still open")
+    transcript.tool("Bash", {}, "")
+    turnfeed("export", "--otlp", collector.url)
+    root, *rest = spans = collector.spans()
+    run = runs()[0]
+    assert [span.name for span in spans] == [
+        "invoke_agent claude",
+        "execute_tool Bash",
+        *["chat claude-sonnet-4-5"] * 2,
+    ]
+    assert {span.trace_id.hex() for span in spans} == {run["id"][:32]}
+    assert {span.parent_span_id for span in rest} == {root.span_id}
+    assert len({span.span_id for span in spans}) == 4
+    assert root.start_time_unix_nano < root.end_time_unix_nano
+    assert (
+        attributes(root).items()
+        >= {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": "anthropic",
+            "gen_ai.conversation.id": transcript.id,
+            "gen_ai.usage.input_tokens": 120,
+            "gen_ai.usage.cache_read.input_tokens": 100,
+            "gen_ai.usage.output_tokens": 12,
+            "turnfeed.cost_usd": run["cost_usd"],
+        }.items()
+    )
+    assert [attributes(span)["gen_ai.usage.input_tokens"] for span in rest[1:]] == [10, 110]
+
+    turnfeed("export", "--otlp", f"{collector.url}/v1/traces", env={"TURNFEED_HOME": str(home / "another")})
+    assert collector.spans()[4:] == spans
+    assert collector.paths == ["/v1/traces"] * 2
+
+
+def test_text_is_sent_only_when_asked_for(collector, transcript):
+    transcript.ask("again")
+    transcript.answer("private error", isApiErrorMessage=True)
+    turnfeed("run", "fake", "permit execute")
+    turnfeed("export", "--otlp", collector.url)
+    assert [span.status.code for span in collector.spans() if not span.parent_span_id] == [0, 2, 0]
+    assert b"private" not in collector.bodies[0] and b"rm " not in collector.bodies[0]
+    assert "gen_ai.usage.input_tokens" not in attributes(collector.spans()[-2])
+
+    collector.bodies.clear()
+    turnfeed("export", "--otlp", collector.url, "--include-text", "--host", "claude")
+    root, tool, *_, failed = collector.spans()
+    assert json.loads(attributes(root)["gen_ai.input.messages"]) == [
+        {"role": "user", "parts": [{"type": "text", "content": "private prompt"}]}
+    ]
+    assert "private answer" in attributes(root)["gen_ai.output.messages"]
+    assert json.loads(attributes(tool)["gen_ai.tool.call.arguments"]) == {"command": "private command"}
+    assert failed.status.message == "private error"
+
+
+def test_a_sub_agent_is_within_its_parent_s_trace(collector, transcript):
+    helper = Claude(transcript.project, transcript.id)
+    helper.path = transcript.path.with_suffix("") / "subagents" / "agent-a.jsonl"
+    helper.path.parent.mkdir(parents=True)
+    helper.prompt_id = transcript.prompt_id
+    helper.user("look", isSidechain=True)
+    helper.answer("Seen.", isSidechain=True)
+    turnfeed("export", "--otlp", collector.url)
+    parent, child = [span for span in collector.spans() if span.name.startswith("invoke_agent")]
+    assert (child.trace_id, child.parent_span_id) == (parent.trace_id, parent.span_id)
+
+
+def test_a_refused_send_is_an_error_that_shows_no_key(collector, transcript):
+    collector.status = 401
+    url = collector.url.replace("//", "//me:secret@") + "?key=secret"
+    error = turnfeed("export", "--otlp", url, status=1).stderr
+    assert "did not take the runs" in error and "401" in error and "secret" not in error
+
+
+def test_follow_loses_nothing_to_a_failed_send_or_a_restart(collector, transcript):
+    collector.status = 400
+    with following(collector) as process:
+        assert "trying again" in process.stderr.readline()
+    with following(collector) as process:
+        assert "trying again" in process.stderr.readline()
+        collector.status = 200
+        eventually(collector.spans)
+        transcript.turn("second", "Two.")
+        eventually(lambda: len(roots(collector)) == 2)
+    transcript.turn("third", "Three.")
+    with following(collector):
+        eventually(lambda: runs()[2]["id"] in roots(collector))
+    # The second may come twice: the kill can fall between its send and the cursor's save.
+    assert list(dict.fromkeys(roots(collector))) == [run["id"] for run in runs()]
+    assert roots(collector).count(runs()[0]["id"]) == 1
+
+
+@pytest.mark.parametrize("url", ["localhost:4318", "grpc://localhost", "http://", "http://localhost:port"])
+def test_a_bad_url(url):
+    assert "such as http://localhost:4318" in turnfeed("export", "--otlp", url, status=2).stderr
