@@ -7,6 +7,7 @@ from functools import partial
 from . import totals, wire
 from .history.claude import Transcript
 from .history.homes import folder_size
+from .history.thread import Thread
 from .process import Sample
 from .programs import Home
 from .rig import Case, Rig, interleave
@@ -39,8 +40,7 @@ def read_one(rig: Rig) -> Iterator[Row]:
         wire.stop(homes, thread)
     for home in homes:
         wire.read(home, thread)
-    samples = interleave(homes, rig.runs, partial(wire.read, thread=thread))
-    yield comparison("`observer-read`, one thread", samples, 1.5)
+    yield from _reads(rig, homes, thread, "`observer-read`, one thread", 1.5)
 
 
 def read_many(rig: Rig) -> Iterator[Row]:
@@ -48,10 +48,18 @@ def read_many(rig: Rig) -> Iterator[Row]:
     thread, homes = history.current, rig.homes(history, "Throughline")
     for home in homes:
         wire.catch_up(home, thread)
-    samples = interleave(homes, rig.runs, partial(wire.read, thread=thread))
     own = sum(other.project == thread.project for other in history.threads)
     work = f"`observer-read`, warm, among {len(history.threads):,} rollouts"
-    yield comparison(work, samples, 10, f"{megabytes(history.size)}; {own} are this project's")
+    yield from _reads(rig, homes, thread, work, 10, f"{megabytes(history.size)}; {own} are this project's")
+
+
+def _reads(
+    rig: Rig, homes: list[Home], thread: Thread, work: str, goal: float, note: str = ""
+) -> Iterator[Row]:
+    """Told where the store is, a reader need not import platformdirs."""
+    yield comparison(work, interleave(homes, rig.runs, partial(wire.read, thread=thread)), goal, note)
+    told = interleave(homes, rig.runs, lambda home: wire.read(home, thread, TURNFEED_HOME=home.store))
+    yield comparison("The same, with `TURNFEED_HOME` set", told, goal)
 
 
 def wait(rig: Rig, idle: bool) -> Iterator[Row]:

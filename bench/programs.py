@@ -1,14 +1,19 @@
 """The programs under test, and the throwaway homes that they run in."""
 
 import copy
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
+
+from platformdirs import user_state_dir
 
 from .history.homes import History
+from .history.thread import Thread
 from .process import Process, Sample
 
 CHECKOUT = Path(__file__).parent.parent
@@ -27,6 +32,8 @@ class Home:
     def __init__(self, program: Program, history: History, scratch: Path) -> None:
         self.program, self.name = program, program.name
         self.path = Path(tempfile.mkdtemp(prefix=f"{program.name}-", dir=scratch))
+        with mock.patch.dict(os.environ, {"HOME": str(self.path)}, clear=True):
+            self.store = user_state_dir("turnfeed", appauthor=False)
         self.env = {
             "HOME": str(self.path),
             # Throughline's hook would start any `claude` or `codex` that it found, to write summaries.
@@ -46,6 +53,11 @@ class Home:
     def run(self, *arguments: object, stdin: bytes = b"", **env: str) -> Sample:
         with self.start(*arguments, stdin=stdin, **env) as process:
             return process.finish()
+
+    def hook(self, thread: Thread) -> Sample:
+        """Run the Stop hook. Ours gets the paths that `turnfeed install` writes into its command."""
+        ours = ("--home", self.store, "--config", self.path / "config.toml")
+        return self.run(thread.hook, *(ours if self.name == "turnfeed" else ()), stdin=thread.payload)
 
     def running(self, program: Program) -> "Home":
         """The same folder and environment, for another program."""

@@ -52,7 +52,7 @@ class Survey:
     def first_contact(self) -> Timings:
         home, thread = self.home, self.thread
         if thread.host == "claude":
-            yield "First Stop hook, no store", [home.run(thread.hook, stdin=thread.payload)]
+            yield "First Stop hook, no store", [home.hook(thread)]
         yield "First `observer-read` of a project", [wire.read(home, thread)]
         home.empty()
         sample = home.run("import")

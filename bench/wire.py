@@ -32,7 +32,7 @@ def read(home: Home, thread: Thread, **env: str) -> Sample:
 def catch_up(home: Home, thread: Thread) -> str:
     """Bring a reader up to date, as its program expects, and return its cursor."""
     if thread.host == "claude":
-        home.run(thread.hook, stdin=thread.payload)
+        home.hook(thread)
     elif home.name == "Throughline":
         home.run("codex-capture", "--codex-thread-id", thread.id, "--project", thread.project)
     return str(read(home, thread).json()["throughCursor"])
@@ -41,7 +41,7 @@ def catch_up(home: Home, thread: Thread) -> str:
 def stop(homes: Sequence[Home], thread: Thread) -> dict[str, Sample]:
     """Play one more turn, and time each program's Stop hook where the host would run it."""
     thread.answer()
-    samples = {home.name: home.run(thread.hook, stdin=thread.payload) for home in homes}
+    samples = {home.name: home.hook(thread) for home in homes}
     thread.close()
     for home in homes:
         # A reader that may write would cover for a hook that stored nothing.

@@ -6,6 +6,7 @@ A command is a module with `main(argv) -> int`. One whose failures have a fixed 
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -34,13 +35,20 @@ COMMANDS = {
     "process-turn": "Claude Code's Stop and SessionEnd hook",
     "codex-hook": "Codex's Stop and SessionEnd hook",
 }
+# Someone waits for these to exit, and they leave nothing open. Python's own clean-up is a tenth of their time.
+_HURRIED = {"process-turn", "codex-hook", "observer-read", "observer-wait", "log", "show", "usage", "search"}
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects and no garbage, and collecting among them costs milliseconds.
+    gc.set_threshold(50_000)
+    status = run(sys.argv[1:])
+    if not _HURRIED.isdisjoint(sys.argv[1:2]):
+        os._exit(status)
+    sys.exit(status)
 
 
 def run(argv: list[str]) -> int:

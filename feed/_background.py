@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 
-from ._results import Event
+from ._event import Event
 
 
 async def in_background(

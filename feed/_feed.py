@@ -11,10 +11,11 @@ from ..model.errors import Cancelled, InputError
 from ..receipts.paths import reads_only, store_home
 from ..receipts.threads import storable
 from ._read import read
-from ._results import Event, Page, Wake
+from ._results import Page, Wake
 from ._view import View
 
 if TYPE_CHECKING:
+    from ._event import Event
     from ._follow import Stream
 
 

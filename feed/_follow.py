@@ -21,7 +21,7 @@ from ..runs.costs import Costs
 from ..runs.load import load_runs
 from ..runs.selection import Selection
 from ._cursor_file import CursorFile
-from ._results import Event
+from ._event import Event
 
 _PATIENCE = 1
 

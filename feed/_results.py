@@ -2,8 +2,6 @@
 
 from typing import Any, Literal, NamedTuple
 
-from ..model.run import AgentRun
-
 READ_SCHEMA = "throughline.observer_read.v1"
 WAIT_SCHEMA = "throughline.observer_wait.v1"
 
@@ -77,15 +75,3 @@ class Wake(NamedTuple):
             "afterCursor": self.after_cursor,
             "throughCursor": self.through_cursor,
         }
-
-
-class Event(NamedTuple):
-    """A run that has ended, or been undone. Following from `cursor` goes on with the next event."""
-
-    event: Literal["completed", "interrupted", "failed", "retracted"]
-    cursor: str
-    run: AgentRun
-
-    def to_json(self) -> dict[str, Any]:
-        """The object that `follow --json` prints."""
-        return {"event": self.event, "cursor": self.cursor, "run": self.run.to_json()}

@@ -11,7 +11,8 @@ CUT = "… [cut]"
 
 # Every built-in shape can be recognised this soon after its start.
 _LOOKAHEAD = 400
-_SHORTEST = len("://:x@")
+_TOKEN_MASK = bytes(chr(byte).isalnum() or chr(byte) in "_-.~+/" for byte in range(256))
+_LONG_RUN = b"\1" * 20
 # Tool output often holds JSON, where a line break is a backslash and a letter.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 
@@ -20,9 +21,10 @@ def _token(prefix: str, rest: str) -> tuple[str, str]:
     return prefix, f"{_START}({re.escape(prefix)}{rest})"
 
 
-# (a literal that every match contains, a pattern whose first group is the secret). Looking for the
-# literal is far quicker than a regex scan, and spares a hook from compiling patterns it won't need.
-_SHAPES = (
+# A shape is a literal that every match contains, and a pattern whose first group is the secret. Looking for
+# the literal is far quicker than a regex scan, and spares a hook from compiling patterns it won't need.
+# In these shapes the literal is in, or just before, a long run of token characters.
+_TOKEN_SHAPES = (
     _token("sk-", r"(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{20}[\w-]*)"),
     ("k_live_", _START + r"([sr]k_live_\w{16,})"),
     ("k_test_", _START + r"([sr]k_test_\w{16,})"),
@@ -34,8 +36,8 @@ _SHAPES = (
     _token("AIza", r"[\w-]{30,}"),
     _token("GOCSPX-", r"[\w-]{20,}"),
     _token("ya29.", r"[\w.-]{20,}"),
-    _token("xox", r"[abeprs]-[\w-]{10,}"),
-    _token("xapp-", r"\d-[\w-]{10,}"),
+    _token("xox", r"[abeprs]-[\w-]{15,}"),
+    _token("xapp-", r"\d-[\w-]{15,}"),
     _token("xai-", r"[A-Za-z0-9]{40,}"),
     _token("gsk_", r"[A-Za-z0-9]{40,}"),
     _token("hf_", r"[A-Za-z0-9]{30,}"),
@@ -49,6 +51,8 @@ _SHAPES = (
     ("ECRET_ACCESS_KEY", r"ECRET_ACCESS_KEY\W{1,8}([A-Za-z0-9/+]{40,})"),
     ("SecretAccessKey", r"SecretAccessKey\W{1,8}([A-Za-z0-9/+]{40,})"),
     ("earer ", r"[Bb]earer ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)"),
+)
+_OTHER_SHAPES = (
     ("ation: Basic ", r"ation: Basic ([A-Za-z0-9+/]{8,}=*)"),
     ("://", r"://[^\s/:\"']{0,128}:([^\s/\"]{1,256})@"),
     (
@@ -78,12 +82,12 @@ class Redactor:
         return kept + CUT if len(text) > limit else kept
 
     def _redact(self, text: str, window: str, limit: int) -> str:
-        spans = [
-            match.span(1)
-            for literal, pattern in (_SHAPES if len(window) >= _SHORTEST else ())
-            if literal in window
-            for match in re.finditer(pattern, window, re.ASCII)
-        ]
+        shapes = [pattern for literal, pattern in _OTHER_SHAPES if literal in window]
+        if tokens := _long_runs(window):
+            shapes += [pattern for literal, pattern in _TOKEN_SHAPES if literal in tokens]
+        if not shapes and not self._patterns:
+            return text[:limit]
+        spans = [match.span(1) for pattern in shapes for match in re.finditer(pattern, window, re.ASCII)]
         for custom in self._patterns:
             start = 0
             # An open turn's text comes by again, and its marks must survive a pattern that matches them.
@@ -98,3 +102,13 @@ class Redactor:
                 break
             done = max(done, end)
         return "".join(pieces) + text[done:limit]
+
+
+def _long_runs(text: str) -> str:
+    """The long runs of token characters, each with what leads up to it. They are a small part of most text."""
+    mask = text.encode("ascii", "replace").translate(_TOKEN_MASK) + b"\0"
+    runs, end = [], 0
+    while (start := mask.find(_LONG_RUN, end)) >= 0:
+        end = mask.find(0, start)
+        runs.append(text[max(start - 24, 0) : end])
+    return " ".join(runs)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import re
 from hashlib import sha256
+from unicodedata import normalize
 from zlib import crc32
 
 
 def sanitise(text: str) -> str:
     """Replace what UTF-8 and SQLite cannot hold, and settle line ends and composition."""
     if not text.isascii():
-        from unicodedata import normalize
-
         text = normalize("NFC", text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace"))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -26,15 +26,12 @@ _FREE_TEXT = ("text", "input", "output", "entries")
 
 
 def pack(events: list[Json], redactor: Redactor) -> bytes:
-    merged = _merge(events)
+    merged, trimmer = _merge(events), _Trimmer(redactor)
     for event in merged:
         for field in _FREE_TEXT:
             if field in event:
                 # Half a plan would mislead, so it has more room.
-                trimmer = _Trimmer(redactor, MAX_CHARACTERS * (16 if field == "entries" else 1))
-                event[field] = trimmer.trim(event[field], 0)
-                if trimmer.cut:
-                    event[f"{field}_cut"] = True
+                trimmer.fit(event, field, MAX_CHARACTERS * (16 if field == "entries" else 1))
         for field in ("name", "kind", "status"):
             if field in event and not event[field].isidentifier():
                 event[field] = redactor.capped(event[field], 200)
@@ -60,39 +57,47 @@ def _merge(events: Iterable[Json]) -> list[Json]:
 
 
 class _Trimmer:
-    """Cuts a JSON value down to about `room` characters, and keeps its shape."""
+    """Cuts JSON values down to about so many characters, and keeps their shape."""
 
-    def __init__(self, redactor: Redactor, room: int) -> None:
-        self._redactor, self._room = redactor, room
-        self.cut = False
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor, self._room, self._cut = redactor, 0, False
+        self._keys: dict[str, str] = {}
 
-    def trim(self, value: object, depth: int) -> object:
+    def fit(self, event: Json, field: str, room: int) -> None:
+        self._room, self._cut = room, False
+        event[field] = self._trim(event[field], 0)
+        if self._cut:
+            event[f"{field}_cut"] = True
+
+    def _trim(self, value: object, depth: int) -> object:
         if type(value) is str:
             if value.startswith("data:image/"):
                 return "[image]"
             # A short value after a long one, such as a path after a file's content, still fits.
             kept = self._redactor.capped(value, max(self._room, 200))
             self._room -= len(kept) + 4
-            self.cut |= kept.endswith(CUT)
+            self._cut |= kept.endswith(CUT)
             return kept
         self._room -= 4
         if type(value) is float and value - value != 0:
             return None  # Infinity and NaN are not JSON.
         if type(value) is list:
-            return [self.trim(item, depth + 1) for item in self._fitting(value, depth)]
+            return [self._trim(item, depth + 1) for item in self._fitting(value, depth)]
         if type(value) is dict:
             if value.get("type") in ("image", "base64"):
                 return "[image]"
-            return {self._key(key): self.trim(value[key], depth + 1) for key in self._fitting(value, depth)}
+            return {self._key(key): self._trim(value[key], depth + 1) for key in self._fitting(value, depth)}
         return value
 
     def _key(self, key: str) -> str:
         self._room -= len(key)
-        return self._redactor.capped(key, 200)
+        if key not in self._keys:
+            self._keys[key] = self._redactor.capped(key, 200)
+        return self._keys[key]
 
     def _fitting(self, items: Iterable[str], depth: int) -> Iterable[str]:
         for item in items:
             if self._room < -MAX_CHARACTERS // 2 or depth > _MAX_DEPTH:
-                self.cut = True
+                self._cut = True
                 return
             yield item

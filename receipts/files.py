@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 MAX_LINE = 64 * 2**20
 READ_ERRORS = (OSError, EOFError, zstd.ZstdError)
 
-# Below this, importing orjson takes longer than it saves.
-_BULK_BYTES = 2**20
+_BULK_BYTES = 2 * 2**20
 _PROBE_BYTES = 2048
 
 
@@ -59,7 +58,7 @@ class HostFile:
 
     def records(self, limit: int) -> Iterator[Json]:
         """The whole records in about the next `limit` bytes."""
-        loads = _loader(min(limit, self.status.st_size - self.offset))
+        loads = _decoder.choose(min(limit, self.status.st_size - self.offset))
         readline, stop = self._file.readline, self.offset + limit
         self._file.seek(self.offset)
         self.at_end = False
@@ -87,13 +86,19 @@ class HostFile:
                     yield record
 
 
-def _loader(size: int) -> Callable[[bytes], Any]:
-    if size < _BULK_BYTES:
-        return _loads
-    import orjson
+class _Decoder:
+    """The standard parser, until this process has had enough bytes to repay importing orjson."""
 
-    return orjson.loads
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def choose(self, size: int) -> Callable[[bytes], Any]:
+        self._bytes += max(size, 0)
+        if self._bytes < _BULK_BYTES:
+            return lambda line: json.loads(line.decode())
+        import orjson
+
+        return orjson.loads
 
 
-def _loads(line: bytes) -> Any:
-    return json.loads(line.decode())
+_decoder = _Decoder()

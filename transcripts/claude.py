@@ -35,6 +35,7 @@ class ClaudeParser(Parser):
     def __init__(self, thread: str, saved: Json | None, *, subagent: bool, bound: bool, stops: set[str]):
         super().__init__(thread, saved)
         self.subagent, self.bound, self.stops = subagent, bound, stops
+        self._counted: object = None
         self._tree = Tree(self.memory)
         # The notes of the newest turns, open or not, by key.
         self._recent: dict[str, Json] = self.memory.setdefault("recent", {})
@@ -236,7 +237,9 @@ class ClaudeParser(Parser):
         turn = self._reply_to(key)
         notes = turn.notes
         self._note_origin(turn, row)
-        turn.requests += rows.requests(used, message, at)
+        if self._counted != (counted := (used, message.get("usage"))):
+            self._counted = counted  # Every block of a message repeats its usage.
+            turn.requests += rows.requests(used, message, at)
         turn.stop_reason = label(message.get("stop_reason")) or None
         if notes.get("message") != used:
             notes["calling"] = False
