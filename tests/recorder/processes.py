@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,6 +61,10 @@ class Peer:
 
     def __init__(self, *arguments, **options):
         self.process = start(*arguments, stdin=subprocess.PIPE, **options)
+        # Reading a pipe has no time limit of its own.
+        self._watchdog = threading.Timer(PATIENCE, self.process.kill)
+        self._watchdog.daemon = True
+        self._watchdog.start()
 
     def __enter__(self):
         return self
@@ -68,11 +73,12 @@ class Peer:
         if kind:
             self.process.kill()
         self.stderr = self.process.communicate(timeout=PATIENCE)[1] or ""
+        self._watchdog.cancel()
         assert "Traceback" not in self.stderr
 
     def send(self, method, **params):
         print(
-            json.dumps({"id": method, "method": method, "params": params}),
+            json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}),
             file=self.process.stdin,
             flush=True,
         )
