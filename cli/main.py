@@ -35,7 +35,7 @@ COMMANDS = {
     "process-turn": "Claude Code's Stop and SessionEnd hook",
     "codex-hook": "Codex's Stop and SessionEnd hook",
 }
-# Someone waits for these to exit, and they leave nothing open. Python's own clean-up is a tenth of their time.
+# Someone waits for these to exit, and they leave nothing open. Python's clean-up is a tenth of their time.
 _HURRIED = {"process-turn", "codex-hook", "observer-read", "observer-wait", "log", "show", "usage", "search"}
 
 

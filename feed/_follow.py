@@ -82,14 +82,16 @@ class Stream(NamedTuple):
                     behind = True
                 costs = Costs(store)
                 end = store.value("SELECT coalesce(max(seq), 0) FROM events")
-                for event in _deliveries(store, costs, place, end, selection):
+                for number, event in enumerate(_deliveries(store, costs, place, end, selection)):
                     self.check()
+                    if number and time.monotonic() > deadline:
+                        raise TimeoutError("the time ran out")
                     yield event
                 place = place._replace(seq=max(place.seq, end))
                 if not wait:
                     return
                 if (left := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError("no run ended in time")
+                    raise TimeoutError("the time ran out")
                 costs.load_prices()
                 due = store.value("SELECT min(due) FROM sources WHERE due > ?", now())
                 pause = _PATIENCE if behind else left if due is None else (due - now()) / 1000

@@ -13,8 +13,8 @@ CUT = "… [cut]"
 _LOOKAHEAD = 400
 _TOKEN_MASK = bytes(chr(byte).isalnum() or chr(byte) in "_-.~+/" for byte in range(256))
 _LONG_RUN = b"\1" * 20
-# Tool output often holds JSON, where a line break is a backslash and a letter.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+# A letter just before a key may end an escape: of JSON (\n), of a URL (%3D) or of a colour code.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9\[][mK]))"
 
 
 def _token(prefix: str, rest: str) -> tuple[str, str]:
@@ -53,7 +53,7 @@ _TOKEN_SHAPES = (
     ("earer ", r"[Bb]earer ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)"),
 )
 _OTHER_SHAPES = (
-    ("ation: Basic ", r"ation: Basic ([A-Za-z0-9+/]{8,}=*)"),
+    ("Basic ", r"(?i:authorization)\W{1,8}Basic ([A-Za-z0-9+/]{8,}=*)"),
     ("://", r"://[^\s/:\"']{0,128}:([^\s/\"]{1,256})@"),
     (
         "PRIVATE KEY",
@@ -81,6 +81,12 @@ class Redactor:
         kept = self._redact(text, text[: limit + _LOOKAHEAD], limit)
         return kept + CUT if len(text) > limit else kept
 
+    def named(self, name: str, value: str) -> str:
+        """Some secrets are known only by their field's name, as in {"aws_secret_access_key": ...}."""
+        if not name.lower().endswith(("accesskey", "access_key", "authorization")):
+            return value
+        return self.whole(f"{name}: {value}").partition(": ")[2] or MARK
+
     def _redact(self, text: str, window: str, limit: int) -> str:
         shapes = [pattern for literal, pattern in _OTHER_SHAPES if literal in window]
         if tokens := _long_runs(window):
@@ -105,7 +111,7 @@ class Redactor:
 
 
 def _long_runs(text: str) -> str:
-    """The long runs of token characters, each with what leads up to it. They are a small part of most text."""
+    """The long runs of token characters, each with what leads up to it. Most text has few."""
     mask = text.encode("ascii", "replace").translate(_TOKEN_MASK) + b"\0"
     runs, end = [], 0
     while (start := mask.find(_LONG_RUN, end)) >= 0:

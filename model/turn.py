@@ -51,6 +51,8 @@ class Turn:
         self.error: str | None = None
         self.started_at = started_at
         self.completed_at: int | None = None
+        # The time of its latest request.
+        self.active_at = 0
         self.branch: str | None = None
         # Sub-agents name a turn by its alias: `spawner` started this run, `root` started them all.
         self.alias = id

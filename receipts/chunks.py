@@ -86,14 +86,16 @@ class _Trimmer:
         if type(value) is dict:
             if value.get("type") in ("image", "base64"):
                 return "[image]"
-            return {self._key(key): self._trim(value[key], depth + 1) for key in self._fitting(value, depth)}
+            return dict(self._entry(key, value[key], depth + 1) for key in self._fitting(value, depth))
         return value
 
-    def _key(self, key: str) -> str:
+    def _entry(self, key: str, value: object, depth: int) -> tuple[str, object]:
         self._room -= len(key)
         if key not in self._keys:
             self._keys[key] = self._redactor.capped(key, 200)
-        return self._keys[key]
+        if type(value) is str:
+            value = self._redactor.named(key, value)
+        return self._keys[key], self._trim(value, depth)
 
     def _fitting(self, items: Iterable[str], depth: int) -> Iterable[str]:
         for item in items:

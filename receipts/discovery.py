@@ -140,7 +140,10 @@ def register(store: Store, host: str, path: str, identity: Identity | None) -> i
         """INSERT INTO sources (path, host, thread, rank) VALUES (?, ?, ?, ?)
         ON CONFLICT DO UPDATE SET thread = ?3, size = NULL, mtime = NULL, skipped = 0
         WHERE thread IS NULL AND ?3 IS NOT NULL""",
-        *(path, host, thread, _rank(host, name)),
+        path,
+        host,
+        thread,
+        _rank(host, name),
     )
     return thread
 

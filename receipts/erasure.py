@@ -22,7 +22,7 @@ def is_forgotten(store: Store, id: str, thread: Row, turn: Turn) -> bool:
         return True
     for project, name, before in store.rows("SELECT project, thread, before FROM forgotten_spans"):
         if project is None and name is None:
-            at = turn.completed_at or turn.started_at
+            at = turn.completed_at or turn.active_at or turn.started_at
         elif (
             is_within(thread["project"] or "", project)
             if project
@@ -39,11 +39,10 @@ def is_forgotten(store: Store, id: str, thread: Row, turn: Turn) -> bool:
 def forget_span(store: Store, project: str | None, name: str | None, before: int) -> None:
     """Forget what a project or a thread began before a time; with neither, what ended before it."""
     store.run("INSERT INTO forgotten_spans VALUES (?, ?, ?)", project, name, before)
-    if project or name:
-        # A prompt that has no reply yet is in no run, only in a checkpoint.
-        chosen = f"SELECT id FROM threads t WHERE ? IN (t.name, t.family) OR (? AND {IN_PROJECT})"
-        for (thread,) in store.rows(chosen, name, bool(project), *within(project or "")):
-            drop_open_text(store, thread)
+    # A prompt that has no reply yet is in no run, only in a checkpoint.
+    chosen = f"SELECT id FROM threads t WHERE ? OR ? IN (t.name, t.family) OR (? AND {IN_PROJECT})"
+    for (thread,) in store.rows(chosen, not (project or name), name, bool(project), *within(project or "")):
+        drop_open_text(store, thread, before)
 
 
 def erase(store: Store, ids: list[str], pruned: int | None = None) -> None:
@@ -69,7 +68,7 @@ def erase(store: Store, ids: list[str], pruned: int | None = None) -> None:
         store.run(f"UPDATE events SET pruned = ? WHERE run {chosen}", pruned, rowids)
     for thread in {run["thread"] for run in runs}:
         update_tip(store, thread)
-    for thread in {run["writer"] for run in runs}:
+    for thread in {run["writer"] for run in runs if run["status"] == "open"}:
         drop_open_text(store, thread)
     if any(run["status"] != "open" for run in runs):
         # Deleting rows would leave their words in the index's old segments. Reports build it anew.
@@ -77,10 +76,11 @@ def erase(store: Store, ids: list[str], pruned: int | None = None) -> None:
         store.run("INSERT OR IGNORE INTO unindexed SELECT run FROM texts")
 
 
-def drop_open_text(store: Store, thread: int) -> None:
+def drop_open_text(store: Store, thread: int, before: int = 2**62) -> None:
     """A checkpoint holds the text of its open turns. Without it, the file is read again from its start."""
     holding = """SELECT source FROM checkpoints JOIN sources ON id = source
-        WHERE thread = ? AND json_extract(state, '$.open') != '{}'"""
-    for (source,) in store.rows(holding, thread):
+        WHERE thread = ? AND EXISTS (SELECT 1 FROM json_each(state, '$.open')
+            WHERE coalesce(json_extract(value, '$.started_at'), 0) < ?)"""
+    for (source,) in store.rows(holding, thread, before):
         store.run("DELETE FROM checkpoints WHERE source = ?", source)
         store.run("UPDATE sources SET version = version + 1, due = 0 WHERE id = ?", source)

@@ -8,9 +8,10 @@ from ..model.clock import now
 from .erasure import is_forgotten
 from .files import HostFile
 from .paths import file_stamp
+from .prepared import redact_in_place
 from .store import Store
 from .threads import thread_by_id
-from .writer import Batch, redact_in_place
+from .writer import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,8 +38,9 @@ class Reading:
             }
         self._version, self._skipped = self.source["version"], self.source["skipped"]
         self.offset, self._probe = (checkpoint["offset"], checkpoint["probe"]) if checkpoint else (0, "")
-        self._start(json.loads(checkpoint["state"]) if checkpoint else None)
-        self._history = first_look and not self._thread["hooked"]
+        saved = json.loads(checkpoint["state"]) if checkpoint else None
+        self._start(saved)
+        self._history = (first_look or bool(saved and saved["arriving"])) and not self._thread["hooked"]
         self._file: HostFile | None = None
         self.at_end = False
 
@@ -91,14 +93,22 @@ class Reading:
             if not store.run(
                 """UPDATE sources SET size = ?, mtime = ?, due = ?, skipped = ?, version = version + 1
                 WHERE id = ? AND version = ?""",
-                *(*seen, parser.due, self._skipped, id, self._version),
+                *seen,
+                parser.due,
+                self._skipped,
+                id,
+                self._version,
             ).rowcount:
                 return False
             batch.apply()
+            stops = [(self._thread["id"], row) for row in parser.presumed_stops]
+            store.run_many("INSERT OR IGNORE INTO stops VALUES (?, ?)", stops)
             for turn in parser.open.values():
                 if is_forgotten(store, turn.id, self._thread, turn):
                     turn.inputs, turn.answer, turn.error, turn.events = [""], [""], None, []
-            state = json.dumps(parser.save(), separators=(",", ":"))
+            # A file that ends in mid-line at first sight is most likely still being copied.
+            arriving = self._history and self.offset < self._status.st_size
+            state = json.dumps(parser.save() | {"arriving": arriving}, separators=(",", ":"))
             store.run(
                 "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", id, self.offset, self._probe, state
             )

@@ -28,7 +28,7 @@ MIGRATIONS = (
     CREATE TABLE checkpoints (source INTEGER PRIMARY KEY, offset INTEGER NOT NULL, probe TEXT NOT NULL,
         state TEXT NOT NULL);
 
-    -- What the markers say.
+    -- What the markers say. `stops` also has the rows at which a parser presumed a turn to be over.
     CREATE TABLE stops (thread INTEGER, row TEXT, PRIMARY KEY (thread, row)) WITHOUT ROWID;
     CREATE TABLE forgotten_runs (digest TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE forgotten_spans (project TEXT, thread TEXT, before INTEGER NOT NULL);

@@ -34,14 +34,20 @@ def ensure_thread(store: Store, host: str, name: str, folder: str | None, family
         parent = find_thread(store, host, family) if family else None
         store.run(
             "INSERT INTO threads (host, name, digest, family, hidden) VALUES (?, ?, ?, ?, ?)",
-            *(host, name, digest(name), family, bool(parent and parent["hidden"])),
+            host,
+            name,
+            digest(name),
+            family,
+            bool(parent and parent["hidden"]),
         )
         return ensure_thread(store, host, name, folder)
     if folder and thread["project"] is None:
         project = storable(os.path.realpath(folder))
         store.run(
             "UPDATE threads SET project = ?, repo = ?, worktree = ? WHERE id = ?",
-            *(project, *checkout(project), thread["id"]),
+            project,
+            *checkout(project),
+            thread["id"],
         )
     return int(thread["id"])
 

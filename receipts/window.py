@@ -36,7 +36,8 @@ def publish(store: Store, thread_id: int) -> None:
     # By completion time, so that old history found late does not push unread turns below the floor.
     floor = store.row(
         "SELECT at, seq FROM receipts WHERE project = ? ORDER BY at DESC, seq DESC LIMIT 1 OFFSET ?",
-        *(project, store.config.history_limit - 1),
+        project,
+        store.config.history_limit - 1,
     )
     store.run("UPDATE projects SET floor_at = ?, floor_seq = ? WHERE id = ?", *(floor or (0, 0)), project)
 
@@ -46,7 +47,9 @@ def enqueue(store: Store, thread: int, run: int, audience: int, texts: tuple[str
     if audience == WIRE:
         store.run(
             "INSERT INTO unpublished (thread, run, user_sha256, assistant_sha256) VALUES (?, ?, ?, ?)",
-            *(thread, run, *(map(digest, texts) if texts else (None, None))),
+            thread,
+            run,
+            *(map(digest, texts) if texts else (None, None)),
         )
 
 
@@ -55,7 +58,8 @@ def withdraw(store: Store, thread: int, runs: set[int]) -> None:
     store.run_many("DELETE FROM unpublished WHERE thread = ? AND run = ?", [(thread, run) for run in runs])
     first = store.value(
         "SELECT min(position) FROM receipts WHERE thread = ? AND run IN (SELECT value FROM json_each(?))",
-        *(thread, str(list(runs))),
+        thread,
+        str(list(runs)),
     )
     if first is not None:
         later = [link for link in links(store, thread, first, 2**62) if link["run"] not in runs]
@@ -72,8 +76,15 @@ def _append(store: Store, thread: int, length: int, runs: list[tuple[Row, int, i
         length, at = length + 1, max(at, run["at"])
         store.run(
             "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(thread, length, run["run"], project, seq, at, chain),
-            *(run["user_sha256"], run["assistant_sha256"]),
+            thread,
+            length,
+            run["run"],
+            project,
+            seq,
+            at,
+            chain,
+            run["user_sha256"],
+            run["assistant_sha256"],
         )
     store.run("UPDATE threads SET length = ? WHERE id = ?", length, thread)
     update_tip(store, thread)
@@ -96,7 +107,10 @@ def servable(store: Store, thread: int, first: int, last: int, limit: int, *, ne
     order = "DESC" if newest else "ASC"
     return store.rows(
         f"{_LINKS} AND NOT below_floor AND c.user_sha256 IS NOT NULL ORDER BY c.position {order} LIMIT ?",
-        *(thread, first, last, limit),
+        thread,
+        first,
+        last,
+        limit,
     )
 
 

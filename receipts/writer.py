@@ -1,27 +1,27 @@
-"""Puts turns into the store. All captured text passes the redactor here, and nowhere else."""
+"""Puts turns into the store."""
 
 from __future__ import annotations
 
-import os
 from functools import cache
-from hashlib import sha256
 
 from ..model.clock import now
 from ..model.turn import FOLLOW, Addendum, Change, Retraction, Revert, Turn, run_id
 from . import window
-from .chunks import pack
 from .erasure import FORGOTTEN, is_forgotten
+from .prepared import Prepared
 from .store import Row, Store
 from .threads import ensure_thread, repo_folder, thread_by_id
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from ..model.redact import Redactor
-    from ..model.turn import Json
-
 _RUN = "SELECT id, thread, writer, status, audience, fingerprint FROM runs"
+_UPSERT = """
+    INSERT INTO runs (digest, thread, writer, status, audience, trigger, stop_reason, branch, started_at,
+        completed_at, at, alias, spawner, root, rank, ordinal, fingerprint, metered)
+    VALUES (:digest, :thread, :writer, :status, :audience, :trigger, :stop_reason, :branch, :started_at,
+        :completed_at, :at, :alias, :spawner, :root, :rank, :ordinal, :fingerprint, :metered)
+    ON CONFLICT (digest) DO UPDATE SET
+        (status, audience, trigger, stop_reason, completed_at, at, fingerprint, metered) =
+        (:status, :audience, :trigger, :stop_reason, :completed_at, :at, :fingerprint, :metered)
+    RETURNING id"""
 
 
 class Batch:
@@ -40,7 +40,7 @@ class Batch:
             history,
         )
         in_repo = cache(lambda folder: repo_folder(folder, self._thread["repo"], self._thread["worktree"]))
-        self._changes = [_Prepared(store, c, in_repo) if isinstance(c, Turn) else c for c in changes]
+        self._changes = [Prepared(store, c, in_repo) if isinstance(c, Turn) else c for c in changes]
         self._now = now()
         self.announced = False
 
@@ -61,7 +61,7 @@ class Batch:
         for owner in owners:
             window.publish(self._store, owner)
 
-    def _turn(self, prepared: _Prepared, id: str) -> int:
+    def _turn(self, prepared: Prepared, id: str) -> int:
         """Returns the thread that the run belongs to."""
         turn, own = prepared.turn, int(self._thread["id"])
         stored = self._store.row(f"{_RUN} WHERE digest = ?", id)
@@ -73,6 +73,14 @@ class Batch:
             return self._write(prepared, id, stored)
         if stored["status"] in FORGOTTEN:
             return own
+        unfinished = (
+            stored["status"] in ("open", "interrupted") and stored["writer"] != own and not turn.origin
+        )
+        if unfinished and turn.status == "completed":
+            # A fork taken in mid-turn holds a stump of the turn, which only the original goes on with.
+            if stored["status"] == "interrupted":
+                self._store.run("UPDATE runs SET thread = ?1, writer = ?1 WHERE id = ?2", own, stored["id"])
+            return self._write(prepared, id, self._store.row(f"{_RUN} WHERE digest = ?", id))
         rewritten = (
             stored["writer"] == own
             and turn.status == "completed"
@@ -82,15 +90,17 @@ class Batch:
             # Published text never changes, so other words under the same id are another turn.
             self._retract([stored])
             return self._turn(prepared, run_id(id, str(prepared.fingerprint)))
-        self._add(stored["id"], prepared, events=False)
+        self._add(stored["id"], prepared, events=unfinished)
         return own
 
-    def _write(self, prepared: _Prepared, id: str, stored: Row | None) -> int:
+    def _write(self, prepared: Prepared, id: str, stored: Row | None) -> int:
         store, turn, thread = self._store, prepared.turn, self._thread
         if stored:
             thread = thread_by_id(store, stored["thread"]) if stored["thread"] != thread["id"] else thread
         elif turn.origin:
             thread = thread_by_id(store, ensure_thread(store, thread["host"], turn.origin, thread["project"]))
+        if store.config.excludes(thread["project"], thread["repo"]):
+            return int(self._thread["id"])
         ended = turn.status != "open"
         completed_at = (turn.completed_at or self._now) if ended else None
         at = completed_at or turn.started_at or self._now
@@ -101,27 +111,10 @@ class Batch:
             turn.spawner = turn.root = found or ""
         forgotten = (stored and stored["status"] in FORGOTTEN) or is_forgotten(store, id, thread, turn)
         status = turn.status if not forgotten else "forgotten" if ended else "forgotten_open"
-        run = store.value(
-            """INSERT INTO runs (digest, thread, writer, status, audience, trigger, stop_reason, branch,
-                started_at, completed_at, at, alias, spawner, root, rank, ordinal, fingerprint, metered)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (digest) DO UPDATE SET
-                (status, audience, trigger, stop_reason, completed_at, at, fingerprint, metered) =
-                (?4, ?5, ?6, ?7, ?10, ?11, ?17, ?18)
-            RETURNING id""",
-            *(id, thread["id"], self._thread["id"], status, turn.audience, turn.trigger, turn.stop_reason),
-            *(
-                turn.branch,
-                turn.started_at,
-                completed_at,
-                at,
-                turn.alias,
-                turn.spawner,
-                turn.root,
-                self._rank,
-            ),
-            *(turn.ordinal, prepared.fingerprint if turn.status == "completed" else None, turn.metered),
-        )
+        fingerprint = prepared.fingerprint if turn.status == "completed" else None
+        placed = {"digest": id, "thread": thread["id"], "writer": self._thread["id"], "rank": self._rank}
+        state = {"status": status, "completed_at": completed_at, "at": at, "fingerprint": fingerprint}
+        run = store.db.execute(_UPSERT, vars(turn) | placed | state).fetchall()[0]["id"]
         if turn.status == "completed":
             window.enqueue(store, thread["id"], run, turn.audience, None if forgotten else prepared.texts)
         if not forgotten and not thread["hidden"] and store.on_disk:
@@ -132,7 +125,7 @@ class Batch:
                 self._announce(run, turn.audience, turn.status, at)
         return int(thread["id"])
 
-    def _add(self, run: int, prepared: _Prepared, *, events: bool) -> None:
+    def _add(self, run: int, prepared: Prepared, *, events: bool) -> None:
         store = self._store
         if not store.on_disk:
             return
@@ -164,45 +157,8 @@ class Batch:
             self.announced = True
             self._store.run(
                 "INSERT INTO events (run, kind, stored_at, old_at) VALUES (?, ?, ?, ?)",
-                *(run, kind, self._now, at if self._history else None),
+                run,
+                kind,
+                self._now,
+                at if self._history else None,
             )
-
-
-def redact_in_place(store: Store, turn: Turn) -> None:
-    """For an open turn, whose text a checkpoint holds."""
-    redactor = store.config.redactor
-    turn.inputs = [redactor.whole(text) for text in turn.inputs]
-    turn.answer = [redactor.whole(text) for text in turn.answer]
-
-
-class _Prepared:
-    """A turn's text and events in their stored form. It takes the events and requests from the turn."""
-
-    def __init__(self, store: Store, turn: Turn, in_repo: Callable[[str], str]) -> None:
-        redactor = store.config.redactor
-        self.turn = turn
-        user = "\n\n".join(filter(None, (text.strip() for text in turn.inputs)))
-        self.texts = (redactor.whole(user).strip(), redactor.whole("".join(turn.answer)).strip())
-        self.fingerprint = (turn.asked + turn.answered * 31) & 0xFFFF
-        turn.error = turn.error and redactor.capped(turn.error, 2000).strip()
-        events, requests, turn.events, turn.requests = turn.events, turn.requests, [], []
-        self.chunk = pack(events, redactor) if events and store.on_disk else b""
-        self.tags = list(_tags(events, redactor, in_repo)) if self.chunk else []
-        self.requests = {
-            int.from_bytes(sha256(request.key.encode()).digest()[:8], signed=True): (
-                *(request.model, request.tier, request.at or turn.started_at or now(), *request.tokens),
-            )
-            for request in sorted(requests, key=lambda request: request.tokens[4])
-        }
-
-
-def _tags(events: list[Json], redactor: Redactor, in_repo: Callable[[str], str]) -> Iterator[tuple[str, str]]:
-    """An edit is tagged with its path and its call, since the call may yet fail."""
-    for event in events:
-        if event.get("kind") in ("edit", "delete", "move"):
-            for folder, name in map(os.path.split, map(redactor.whole, event.get("paths", ()))):
-                yield "edit", f"{os.path.join(in_repo(folder), name)}\n{event['id']}"
-        elif event.get("name", "").startswith("mcp__"):
-            yield "call", event["id"]
-        if event.get("status") == "failed":
-            yield "failed", event["id"]

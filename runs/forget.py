@@ -37,8 +37,10 @@ def of_run(store: Store, prefix: str) -> Erasure:
 
 
 def older_than(store: Store, before: int) -> Erasure:
+    at_work = "r.status = 'open' AND EXISTS (SELECT 1 FROM requests WHERE run = r.id AND at >= ?1)"
+    runs = _runs(store, f"r.at < ?1 AND NOT ({at_work})", before)
     # A date in the future must not go on to swallow turns that have yet to happen.
-    return Erasure(_runs(store, "r.at < ?", before), {"before": min(before, now()), "pruned": True})
+    return Erasure(runs, {"before": min(before, now()), "pruned": True})
 
 
 def carry_out(store: Store, erasure: Erasure) -> None:

@@ -70,8 +70,12 @@ def _run(store: Store, costs: Costs, row: Row) -> AgentRun:
         assistant=row["assistant"],
         tool_calls=tuple(
             ToolCall(
-                *(event["id"], event.get("name", ""), event.get("kind", "other")),
-                *(event.get("status", "pending"), event.get("input"), event.get("output")),
+                event["id"],
+                event.get("name", ""),
+                event.get("kind", "other"),
+                event.get("status", "pending"),
+                event.get("input"),
+                event.get("output"),
                 paths=tuple(event.get("paths", ())),
                 truncated="input_cut" in event or "output_cut" in event,
             )

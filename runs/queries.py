@@ -25,7 +25,8 @@ def find_runs(
         f"""SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread
         WHERE {condition} AND r.status NOT IN {GONE} AND {_TOP_LEVEL}
         ORDER BY r.at DESC, r.id DESC LIMIT ?""",
-        *(*values, limit or -1),
+        *values,
+        limit or -1,
     )
     return [row["id"] for row in found]
 
@@ -37,7 +38,8 @@ def by_prefix(store: Store, prefix: str, *, forgotten_too: bool = False) -> int:
     found = store.rows(
         f"""SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread WHERE r.digest >= ?1
         AND r.digest < ?1 || 'g' AND (?2 OR (NOT t.hidden AND r.status NOT IN {GONE})) LIMIT 2""",
-        *(storable(prefix), forgotten_too),
+        storable(prefix),
+        forgotten_too,
     )
     if len(found) != 1:
         raise InputError(f"{'several runs have' if found else 'no run has'} an id that starts with {prefix}")
@@ -57,7 +59,8 @@ def editors_of(store: Store, path: str) -> list[int]:
         """SELECT run FROM tags edit WHERE kind = 'edit' AND value >= ?1 AND value < ?2 AND NOT EXISTS (
             SELECT 1 FROM tags WHERE run = edit.run AND kind = 'failed'
             AND value = substr(edit.value, length(?1) + 1))""",
-        *(start, start[:-1] + "\v"),
+        start,
+        start[:-1] + "\v",
     )
     return _top_runs(store, [edit["run"] for edit in edits])
 

@@ -47,8 +47,9 @@ class ClaudeParser(Parser):
             if record.get("reason") == "absorbed_mid_turn":
                 self._queued(self._tree.latest, "queue", record.get("commandUuid"), record.get("content"))
         elif kind == "cost-state":
-            if not self.bound:
-                self._close_if(self._tree.latest, "answered")
+            latest = self.open.get(self._tree.latest)
+            if latest and latest.notes["phase"] == "answered" and not self.bound:
+                self._presume_over(self._tree.latest)
         elif kind in ("user", "assistant", "system", "attachment") or "parentUuid" in record:
             self._row(kind, record)
 
@@ -57,14 +58,13 @@ class ClaudeParser(Parser):
         for key, turn in list(self.open.items()):
             notes = turn.notes
             finished = notes["phase"] == "answered" and turn.stop_reason == "end_turn"
-            if notes.get("reply") in self.stops or (finished and turn.audience == REPORTS and turn.answer):
+            due = None if self.bound or notes["at"] is None else notes["at"] + QUIET_MS
+            if notes.get("reply") in self.stops:
                 self._close(key, "completed")
-            elif finished and not self.bound and notes["at"] is not None:
-                due = notes["at"] + QUIET_MS
-                if due <= now:
-                    self._close(key, "completed")
-                else:
-                    self.due = min(due, self.due or due)
+            elif finished and ((turn.audience == REPORTS and turn.answer) or (due and due <= now)):
+                self._presume_over(key)
+            elif finished and due:
+                self.due = min(due, self.due or due)
 
     def save(self) -> Json:
         self._tree.trim()
@@ -81,18 +81,24 @@ class ClaudeParser(Parser):
             if prompt not in (notes["prompt"], notes["key"]) and (notes["named"] or notes is not newest[0]):
                 continue
             if not answer:
-                return notes if notes.get("reply") and not notes.get("calling") else None
-            if any(said == fingerprint(answer) and (block or not repeated) for said, block in notes["said"]):
+                finished = notes["phase"] == "answered" and notes.get("reply")
+                return notes if finished or rows.writes_summary(notes["version"]) else None
+            said = [block for words, block in notes["said"] if words == fingerprint(answer)]
+            if any(said) if repeated else said:
                 return notes
+            if repeated:
+                break
         return None
 
     def _row(self, kind: object, row: Json) -> None:
         uuid = label(mapping(row.get("forkedFrom")).get("messageUuid")) or label(row.get("uuid"))
         own = label(row.get("uuid"))
         tree = self._tree
-        if own and own in tree.owners:
+        compacted = self.memory.get("compacted")
+        if own in tree.owners or (compacted and rows.predates(row, compacted)):
             # Compaction appends old rows again. What descends from them belongs to the present.
-            tree.owners[own] = tree.latest if self.memory.get("compacted") else tree.owners[own]
+            if own and compacted:
+                tree.owners[own] = tree.latest
             return
         key = tree.owner(row.get("parentUuid") or row.get("logicalParentUuid"))
         if kind == "assistant":
@@ -116,7 +122,11 @@ class ClaudeParser(Parser):
                 self._sink(key).events += map(rows.result_event, results)
             return key
         if row.get("isMeta") is True:
-            if not content_text(content).startswith("Stop hook feedback:"):
+            text = content_text(content)
+            if text.startswith("[Your previous response had no visible output") and key in self.open:
+                # An empty reply leaves no row of its own.
+                self._reply_to(key).notes["phase"] = "answered"
+            if not text.startswith("Stop hook feedback:"):
                 return key
             if key not in self.open:
                 key = self._continue(key, uuid, row)
@@ -173,6 +183,7 @@ class ClaudeParser(Parser):
             "follows": follows,
             "anchor": label(row.get("parentUuid")) or (_ROOT if "parentUuid" in row else ""),
             "at": turn.started_at,
+            "version": label(row.get("version")),
             "blocks": 0,
             "said": [],
             "queued": [],
@@ -197,9 +208,12 @@ class ClaudeParser(Parser):
         if notes["follows"] in self.open:
             self._cut_off(notes["follows"], turn.started_at)
         undone = self._tree.grow(key, notes["follows"], notes["anchor"])
-        # An open sibling may be at work in another terminal, and a continuation rewinds nothing.
-        undone = [other for other in undone if other not in self.open]
-        if undone and not notes["side"] and turn.trigger != "continuation":
+        if notes["side"] or turn.trigger == "continuation":
+            return
+        for other in undone:
+            self._close_if(other, "answered")
+        # A sibling that has yet to answer may be at work in another terminal.
+        if undone := [other for other in undone if other not in self.open]:
             self._tree.previous.update(dict.fromkeys(undone))
             self._changes.append(Retraction([_id(other, False) for other in undone]))
 
@@ -215,8 +229,6 @@ class ClaudeParser(Parser):
 
     def _assistant(self, key: str, uuid: str, row: Json) -> str:
         message, at = mapping(row.get("message")), from_iso(row.get("timestamp"))
-        if at is not None and at < (self.memory.get("compacted") or 0):
-            return self._tree.latest
         if row.get("isApiErrorMessage") is True:
             if key in self.open:
                 self._reply_to(key).error = content_text(message.get("content"))
@@ -244,7 +256,6 @@ class ClaudeParser(Parser):
         if notes.get("message") != used:
             notes["calling"] = False
         notes.update(message=used, reply=reply, at=at, version=label(row.get("version")))
-        self.memory["replied_at"] = at
         aborted = row.get("isAbortedMidStream") is True
         for index, block in enumerate(blocks):
             self._content(turn, block, f"{reply}:{index}", aborted)
@@ -278,7 +289,7 @@ class ClaudeParser(Parser):
     def _system(self, key: str, row: Json) -> None:
         subtype = row.get("subtype")
         if subtype == "compact_boundary":
-            self.memory["compacted"] = self.memory.get("replied_at") or 1
+            self.memory["compacted"] = from_iso(row.get("timestamp")) or 1
         elif subtype == "turn_duration":
             self._close_if(key, "answered", "blocked")
         elif subtype == "stop_hook_summary" and key in self.open:
@@ -337,6 +348,11 @@ class ClaudeParser(Parser):
         if key not in self.open:
             return self._addendum(_id(key, self._recent.get(key, {}).get("side", self.subagent)))
         return self._touch(key) if self.open[key].notes.get("reply") else self.open[key]
+
+    def _presume_over(self, key: str) -> None:
+        if reply := self.open[key].notes.get("reply"):
+            self.presumed_stops.append(reply)
+        self._close(key, "completed")
 
     def _close_if(self, key: str, *phases: str) -> None:
         if key in self.open and self.open[key].notes["phase"] in phases:

@@ -4,8 +4,19 @@ from __future__ import annotations
 
 import re
 
+from ..model.clock import from_iso
 from ..model.turn import Request
-from .fields import content_parts, content_text, count, label, mapping, mappings, plan_event, string
+from .fields import (
+    content_parts,
+    content_text,
+    count,
+    has_counts,
+    label,
+    mapping,
+    mappings,
+    plan_event,
+    string,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,6 +72,13 @@ def _tagged(text: str, tag: str) -> str:
     return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0]
 
 
+def predates(row: Json, at: int) -> bool:
+    """Whether a row was made before a time. A prompt's time says nothing: it may have waited in the queue."""
+    kind, _ = typed_input(mapping(row.get("message")).get("content"))
+    prompt = row.get("type") == "user" and kind in ("prompt", "notification") and not row.get("isMeta")
+    return not prompt and (from_iso(row.get("timestamp")) or at) < at
+
+
 def writes_summary(version: object) -> bool:
     """Whether this version of Claude Code can be counted on to write `stop_hook_summary`."""
     return [int(n) for n in re.findall("[0-9]{1,9}", string(version))[:3]] >= _FIRST_VERSION_WITH_SUMMARY
@@ -99,7 +117,7 @@ def result_event(block: Json) -> Json:
 
 def requests(key: str, message: Json, at: int | None) -> list[Request]:
     usage, model = mapping(message.get("usage")), label(message.get("model"))
-    if not usage:
+    if not has_counts(usage):
         return []
     found = [_request(key, model, usage, at, "fast" if usage.get("speed") == "fast" else "")]
     for index, step in enumerate(mappings(usage.get("iterations"))):

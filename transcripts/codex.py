@@ -7,7 +7,7 @@ import re
 from ..model.clock import from_iso
 from ..model.turn import FOLLOW, REPORTS, WIRE, Request, Retraction, Revert, Turn, run_id
 from . import codex_tools as tools
-from .fields import content_parts, content_text, count, label, mapping, string, strings
+from .fields import content_parts, content_text, count, has_counts, label, mapping, string, strings
 from .parser import REMEMBERED_TURNS, Parser
 
 TYPE_CHECKING = False
@@ -203,6 +203,8 @@ class CodexParser(Parser):
         if self.memory.get("copied_from") and origin not in ("", self.thread):
             turn.origin = origin
         usage = mapping(payload.get("usage"))
+        if not has_counts(usage):
+            return
         read, written = count(usage.get("cached_input_tokens")), count(usage.get("cache_write_input_tokens"))
         request = Request(
             f"{turn.id[:32]}:{label(payload.get('response_id')) or label(record.get('timestamp'))}",

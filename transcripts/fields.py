@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..model.turn import Json
@@ -14,8 +16,10 @@ def string(value: object) -> str:
 
 
 def label(value: object) -> str:
-    """An id or a name, which must be fit to store as it is."""
-    return value if type(value) is str and len(value) <= 4096 and value.isprintable() else ""
+    """An id, a name or a path, which must be fit to store as it is."""
+    if type(value) is not str or len(value) > 4096:
+        return ""
+    return value if value.isprintable() or not re.search("[\0\ud800-\udfff]", value) else ""
 
 
 def mapping(value: object) -> Json:
@@ -31,7 +35,12 @@ def strings(value: object) -> list[str]:
 
 
 def count(value: object) -> int:
-    return value if type(value) is int and 0 <= value < _MAX_COUNT else 0
+    return int(value) if (type(value) is int or type(value) is float) and 0 <= value < _MAX_COUNT else 0
+
+
+def has_counts(usage: Json) -> bool:
+    """Usage that cannot be read is unknown, which is not the same as none."""
+    return type(usage.get("input_tokens")) in (int, float) or type(usage.get("output_tokens")) in (int, float)
 
 
 def content_parts(content: object) -> list[str]:

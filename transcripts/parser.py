@@ -28,6 +28,8 @@ class Parser:
         self.base: str | None = None
         # When time alone will end an open turn.
         self.due: int | None = None
+        # Rows at which a turn was taken to be over. Should the file be read again, it must end there again.
+        self.presumed_stops: list[str] = []
         self._changes: list[Change] = []
         self._touched: dict[str, Turn] = {}
 

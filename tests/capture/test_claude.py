@@ -2,9 +2,14 @@
 
 import json
 
+import pytest
+
+from tests.commands import json_lines, turnfeed
 from tests.hosts import Claude
 from tests.stores import outline, runs
 from tests.wire import served
+from turnfeed.receipts import health
+from turnfeed.receipts.paths import store_home
 
 
 def test_a_rewind_retracts_every_turn_that_it_undid(project):
@@ -182,3 +187,81 @@ def test_tool_calls_are_capped_and_marked(project):
         "y" * 2000 + "… [cut]",
     )
     assert (todo.truncated, run.plan) == (False, (("Test", "pending"),))
+
+
+@pytest.mark.parametrize("caught_up", [False, True])
+def test_an_old_summary_appended_again_does_not_end_the_running_turn(project, caught_up):
+    claude = Claude(project)
+    claude.turn("one", "1")
+    old = claude.path.read_bytes()
+    for number in range(9):
+        claude.turn(str(number), "ok")
+    claude.stop()
+    claude.ask("big job")
+    claude.reply([{"type": "text", "text": "Let me look."}], "tool_use")
+    for _ in range(30):
+        claude.tool("Bash", {}, "ok")
+    if caught_up:
+        served(project)
+    claude.row("system", subtype="compact_boundary", parentUuid=None, logicalParentUuid=claude.tip)
+    claude.append(old)
+    claude.answer("Really done.")
+    claude.summary()
+    assert served(project)[10:] == [("big job", "Really done.")]
+
+
+@pytest.mark.parametrize("caught_up", [False, True])
+def test_a_rewind_in_a_transcript_with_no_closing_records(project, caught_up):
+    claude = Claude(project, version="2.1.207")
+    claude.ask("one")
+    claude.answer("1")
+    undone = claude.ask("undone")
+    claude.answer("wrong")
+    if caught_up:
+        runs()
+    claude.tip = undone["parentUuid"]
+    claude.ask("two")
+    claude.answer("2")
+    runs()
+    claude.stop()
+    assert served(project) == [("one", "1"), ("two", "2")]
+
+
+@pytest.mark.parametrize("replied", [False, True])
+def test_a_fork_taken_in_mid_turn_does_not_cost_the_original_its_turn(project, replied):
+    original, fork = Claude(project), Claude(project)
+    original.ask("long job")
+    if replied:
+        original.tool("Bash", {}, "ok")
+    fork.append(original.path.read_bytes())
+    fork.tip = original.tip
+    fork.turn("aside", "ok")
+    fork.stop()
+    held = original.path.rename(project / "not found yet")
+    turnfeed("import")
+    held.rename(original.path)
+    original.answer("done")
+    original.stop()
+    original.summary()
+    assert served(project) == [("long job", "done")]
+    assert [run["thread"] for run in json_lines("search", "job", "done", "--json")] == [original.id]
+    assert health.inspect(store_home()).problem is None
+
+
+def test_reading_a_file_again_keeps_a_turn_ended_where_time_ended_it(project):
+    claude = Claude(project)
+    claude.ask("one")
+    claude.answer("first")
+    runs()
+    claude.block()
+    claude.answer("second")
+    claude.summary()
+    before = outline()
+    claude.path.write_bytes(b"\n" + claude.path.read_bytes())
+    assert outline() == before == [("completed", "one", "first"), ("completed", "", "second")]
+
+
+@pytest.mark.parametrize(("tokens", "usage"), [(7.0, (7, 0, 0, 7, 0)), ("7", None)])
+def test_counts_that_cannot_be_read_are_unknown(project, tokens, usage):
+    Claude(project).turn("one", "1", usage={"input_tokens": tokens, "output_tokens": tokens})
+    assert runs()[0].usage == usage

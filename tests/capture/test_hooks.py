@@ -296,3 +296,38 @@ print(*set(sys.modules) - before)"""
     assert reader - sys.stdlib_module_names == {"turnfeed", "platformdirs"}
     assert not (hooks | reader) & {"argparse", "asyncio", "dataclasses", "logging", "subprocess", "tomllib"}
     assert "typing" not in hooks
+
+
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_a_project_whose_name_has_odd_spaces_and_joiners(host, home):
+    (project := home / "案件\u3000A\u00a0👩\u200d💻").mkdir()
+    thread = host(project)
+    thread.turn("one", "1")
+    assert [run.project for run in runs()] == [str(project)]
+    thread.stop()
+    assert served(project) == [("one", "1")]
+
+
+def test_an_old_hosts_stop_with_no_message_publishes_nothing_unfinished(project):
+    claude = Claude(project, version="2.0.76")
+    claude.ask("one")
+    claude.reply([{"type": "text", "text": "Let me look."}], "tool_use")
+    claude.tool("Bash", {}, "ok")
+    claude.stop(last_assistant_message=None)
+    assert served(project) == []
+    claude.user("[Your previous response had no visible output.]", isMeta=True)
+    claude.stop(last_assistant_message=None)
+    assert served(project) == [("one", "Let me look.")]
+
+
+def test_the_same_words_after_a_second_block_are_awaited(project):
+    claude = Claude(project, version="2.1.207")
+    claude.ask("one")
+    for repeated in (False, True):
+        claude.answer("Done.")
+        claude.stop(stop_hook_active=repeated)
+        claude.block()
+    claude.stop(status=1, stop_hook_active=True)
+    claude.answer("Done.")
+    claude.stop(stop_hook_active=True)
+    assert len(served(project)) == 3

@@ -178,3 +178,21 @@ def test_a_cursor_file_saved_by_an_editor(home, project):
     (home / "place").write_bytes(b"\xef\xbb\xbf" + now().encode() + b"\r\n")
     live(Codex, project).turn("one", "1")
     assert backlog("--cursor-file", home / "place") == [("completed", "one")]
+
+
+def test_an_old_file_that_is_caught_in_mid_copy_does_not_flood_it(project):
+    after, codex = now(), Codex(project)
+    for number in range(6):
+        codex.turn(str(number), "ok")
+    whole = codex.path.read_bytes()
+    codex.path.write_bytes(whole[: whole.index(b'"text": "2"')])
+    assert backlog("--after", after) == []
+    codex.path.write_bytes(whole)
+    assert backlog("--after", after) == []
+
+
+def test_a_timeout_ends_a_backlog_too(project):
+    codex = Codex(project)
+    for user in ("one", "two"):
+        codex.turn(user, "ok")
+    assert len(json_lines("follow", "--from-start", "--timeout", 0, "--json", status=124)) == 1

@@ -28,6 +28,8 @@ SECRETS = [
     "postgres://admin:Zq9@Zq9!@db.example/x",
     "redis://:Zq9Zq9@cache",
     PEM,
+    f"\x1b[01;31m\x1b[Ksk-{BODY}\x1b[m \x1b[32msk-{BODY} ?key%3Dsk-{BODY}",
+    f'{{"Authorization": "Basic {BODY}"}}',
     PEM.replace("\n", "\\n"),
     PEM.partition("-----END")[0],
     "1\t" + PEM.replace("\n", "\n     2\t").partition("-----END")[0],
@@ -225,3 +227,51 @@ def test_a_terminal_is_asked(project, answer, left):
     assert (b"Erase 1 run for good?" in done.stdout, done.returncode) == (True, left)
     with open_store(store_home()) as store:
         assert store.value("SELECT count(*) FROM texts") == left
+
+
+def test_a_secret_known_only_by_its_arguments_name(project):
+    claude = Claude(project)
+    claude.ask("one")
+    claude.tool(
+        "mcp__aws__call", {"aws_secret_access_key": BODY, "headers": {"Authorization": f"Basic {BODY}"}}, ""
+    )
+    assert runs()[0].tool_calls[0].input == {
+        "aws_secret_access_key": MARK,
+        "headers": {"Authorization": f"Basic {MARK}"},
+    }
+
+
+def test_an_open_turns_error_is_redacted_in_its_checkpoint(project):
+    codex = Codex(project, legacy=True)
+    codex.ask("one")
+    runs()
+    codex.event("error", message=f"bad key sk-{BODY}")
+    runs()
+    assert b"Zq9" not in stored_bytes()
+
+
+def test_a_fork_does_not_bring_in_an_excluded_projects_turns(home, project):
+    configure('exclude = ["~/secret"]')
+    original = Codex(home / "secret", legacy=True)
+    original.turn("confidential", "1")
+    fork = Codex(project, legacy=True, forked_from_id=original.id)
+    copied = original.path.read_text().partition("\n")[2]
+    fork.append(copied.replace('"response_id"', f'"thread_id": "{original.id}", "response_id"').encode())
+    assert (runs(), b"confidential" in stored_bytes()) == ([], False)
+
+
+def test_prune_reaches_old_input_that_never_became_a_turn(project):
+    Claude(project).ask("<bash-input>mysql -pxyzzy</bash-input>")
+    turnfeed("prune", "--before", "1d", "--yes")
+    assert (runs(), b"xyzzy" in stored_bytes()) == ([], False)
+
+
+def test_prune_spares_a_turn_that_is_still_at_work(project):
+    codex = Codex(project)
+    codex.ask("long job")
+    codex.clock = time.time
+    codex.answer("working")
+    turnfeed("prune", "--before", "1h", "--yes")
+    codex.answer("done")
+    codex.event("task_complete")
+    assert outline() == [("completed", "long job", "done")]

@@ -105,8 +105,13 @@ def test_usage_names_what_it_cannot_price(project):
         (None, ["house-model"]),
     ]
     assert report["totals"] == {
-        "input_tokens": 120, "cache_read_tokens": 80, "cache_write_tokens": 0, "output_tokens": 14,
-        "reasoning_tokens": 0, "cost_usd": pytest.approx(cost), "unpriced_models": ["house-model"],
+        "input_tokens": 120,
+        "cache_read_tokens": 80,
+        "cache_write_tokens": 0,
+        "output_tokens": 14,
+        "reasoning_tokens": 0,
+        "cost_usd": pytest.approx(cost),
+        "unpriced_models": ["house-model"],
     }
     assert [run.cost_usd for run in runs()] == [pytest.approx(cost), None]
     table = turnfeed("usage", "--by", "model").stdout
