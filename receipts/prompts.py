@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import subprocess
 
@@ -33,8 +34,9 @@ def scratch_store(prompt: Prompt, launch: str, config: Config) -> Store:
     """A store in memory that holds only this run, to show one that must not or cannot be kept."""
     store = Store("", ":memory:", None, 0)
     store.migrate()
-    # Unlike a mirror, it has to take text.
-    store.config, store.on_disk = config, True
+    # Unlike a mirror it has to take text, even that of an excluded project.
+    store.config, store.on_disk = copy.copy(config), True
+    store.config.exclude = []
     turn = prompt.turn()
     turn.audience, turn.branch = REPORTS, _branch(prompt.folder)
     with store.writing():

@@ -67,7 +67,10 @@ def act(word, rest):
         update("tool_call", toolCallId="t", title="Dump", status="completed", rawOutput=output)
         say("Intact.")
     elif word == "permit":
-        options = [{"optionId": kind, "kind": kind} for kind in ("allow_always", "allow_once", "reject_once")]
+        options = [
+            {"optionId": kind, "name": kind, "kind": kind}
+            for kind in ("allow_always", "allow_once", "reject_once")
+        ]
         update("tool_call", toolCallId="t", title="rm \x1b[2J", kind=rest)
         answer = request("session/request_permission", toolCall={"toolCallId": "t"}, options=options)
         say(answer["result"]["outcome"]["optionId"])
