@@ -63,8 +63,12 @@ def _scan(store: Store, host: str, folders: dict[str, int], known: dict[str, Row
             if mtime == before:
                 continue
             entries = [entry for entry in os.scandir(folder) if storable(entry.name) == entry.name]
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             gone += [(folder,)] if folder in known and depth else []
+            continue
+        except OSError:
+            # Remembered, since its parent will not change when it becomes readable.
+            changed += [] if folder in known else [(folder, host, depth, None)]
             continue
         files = [entry.path for entry in entries if _is_source(host, entry.name, depth)]
         if files:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 from ..model.errors import StoreError
 
@@ -59,6 +60,8 @@ def make_private(home: str) -> None:
     """Create the store's folder, or close an existing one to other users."""
     os.makedirs(home, 0o700, exist_ok=True)
     mode = check_owner(home).st_mode
+    if mode & stat.S_ISVTX:
+        raise StoreError("the store needs a folder of its own, not one that users share", home)
     if mode & 0o077:
         os.chmod(home, mode & 0o700)
 

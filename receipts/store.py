@@ -114,6 +114,8 @@ class Store:
         return version
 
     def migrate(self) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}; turnfeed needs 3.35 or later")
         with self.writing():
             for migration in MIGRATIONS[self.version() :]:
                 for statement in migration.split(";\n"):

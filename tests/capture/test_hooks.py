@@ -331,3 +331,9 @@ def test_the_same_words_after_a_second_block_are_awaited(project):
     claude.answer("Done.")
     claude.stop(stop_hook_active=True)
     assert len(served(project)) == 3
+
+
+def test_a_shared_folder_is_not_taken_for_the_store(home):
+    (home / "tmp").chmod(0o1777)
+    assert "folder of its own" in turnfeed("log", env={"TURNFEED_HOME": str(home / "tmp")}, status=1).stderr
+    assert stat.S_IMODE((home / "tmp").stat().st_mode) == 0o1777
