@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import os
 import time
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from ..model.clock import to_datetime
 from ..model.errors import CursorError
 from ..model.text import digest
 from ..receipts.paths import store_home
@@ -52,10 +52,7 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
     folders = [folder and real_path(folder) for folder in (selection.project, selection.repo)]
     key = digest(repr((collector.url, folders, selection.thread, selection.host, include_text)))
     cursor = os.path.join(store_home(), f"otlp-{key[:16]}.cursor")
-    since, until = (
-        None if at is None else datetime.fromtimestamp(at / 1000, UTC)
-        for at in (selection.since, selection.until)
-    )
+    since, until = to_datetime(selection.since), to_datetime(selection.until)
     while True:
         try:
             for event in Feed(folders[0]).follow(

@@ -5,17 +5,15 @@ from __future__ import annotations
 import argparse
 import os
 import subprocess
-from datetime import UTC, datetime
 
 from ..feed import Event, Feed
-from ..model.errors import TurnfeedError
+from ..model.clock import to_datetime
+from ..model.errors import TIMED_OUT, TurnfeedError
 from ..model.text import json_line
 from .arguments import command_parser, positive_int, seconds
 from .filters import add_filters, named
 from .reports import warn
 from .tables import clip, line_width, one_line, run_cells
-
-TIMED_OUT = 124
 
 
 def main(argv: list[str]) -> int:
@@ -38,8 +36,8 @@ def main(argv: list[str]) -> int:
         repo=arguments.repo,
         thread=arguments.thread,
         host=arguments.host,
-        since=_moment(arguments.since),
-        until=_moment(arguments.until),
+        since=to_datetime(arguments.since),
+        until=to_datetime(arguments.until),
     )
     try:
         for event in events:
@@ -73,10 +71,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", metavar="S", type=seconds, help=f"exit with status {TIMED_OUT} after S seconds")
     add_filters(parser)
     return parser
-
-
-def _moment(at: int | None) -> datetime | None:
-    return None if at is None else datetime.fromtimestamp(at / 1000, UTC)
 
 
 def _hand_over(event: Event, command: str) -> None:

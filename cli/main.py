@@ -9,6 +9,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from types import ModuleType
 
 from ..model.errors import TurnfeedError, UsageError
 from ..model.version import VERSION
@@ -60,8 +61,9 @@ def run(argv: list[str]) -> int:
         # Not 2: a hook entry that outlived its command must not read as "block".
         return _report(TurnfeedError(f"no command {name!r}; `turnfeed --help` lists them"))
     module = "import_" if name == "import" else name.replace("-", "_")
-    command = __import__(f"turnfeed.cli.{module}", fromlist=["main"])
+    command: ModuleType | None = None
     try:
+        command = __import__(f"turnfeed.cli.{module}", fromlist=["main"])
         status: int = command.main(argv[1:])
         if sys.stdout:
             sys.stdout.flush()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..install.command import launcher
-from ..model.errors import StoreError, TurnfeedError, UsageError
+from ..model.errors import TIMED_OUT, StoreError, TurnfeedError, UsageError
 from ..model.run import AgentRun
 from ..model.text import json_line
 from ..receipts.config import Config, load_config
@@ -20,7 +20,7 @@ from ..receipts.paths import config_file, store_home
 from ..receipts.prompts import scratch_store
 from ..receipts.store import Store, open_existing
 from ..recorder.child import on_stop_signals
-from ..recorder.client import TIMED_OUT, Client, Task, explain
+from ..recorder.client import Client, Task, explain
 from ..recorder.launch import Launch
 from ..recorder.permissions import ALLOWABLE
 from ..recorder.runtimes import NAMES, find_runtime

@@ -24,5 +24,9 @@ def from_iso(value: object) -> int | None:
     return at if 0 <= at < _YEAR_9000 else None
 
 
+def to_datetime(at: int | None) -> datetime | None:
+    return None if at is None else datetime.fromtimestamp(at / 1000, UTC)
+
+
 def to_iso(at: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // 1000)) + f".{at % 1000:03}Z"

@@ -1,5 +1,8 @@
 """Expected failures. Any other exception that reaches a command is a bug."""
 
+# The exit status after a --timeout, as that of timeout(1).
+TIMED_OUT = 124
+
 
 class TurnfeedError(Exception):
     """A failure whose message names its cause.

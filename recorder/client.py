@@ -15,7 +15,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.clock import now
-from ..model.errors import TurnfeedError, UsageError
+from ..model.errors import TIMED_OUT, TurnfeedError, UsageError
 from ..model.text import printable
 from ..model.version import VERSION
 from ..transcripts.acp import request_id
@@ -30,8 +30,6 @@ from .runtimes import login_fix
 
 if TYPE_CHECKING:
     from ..model.turn import Json
-
-TIMED_OUT = 124
 
 # ACP's code, and the one that Gemini passes on from its API.
 _LOGIN_NEEDED = (-32000, 401)
@@ -111,16 +109,20 @@ class Client:
         opened = self._request("session/new", {"cwd": os.getcwd(), "mcpServers": task.servers, **waiting})
         if not (session := label(opened.get("sessionId"))):
             raise TurnfeedError("the agent opened no session; is it an ACP agent?")
-        if task.mode:
-            modes = [
-                label(mode.get("id")) for mode in mappings(mapping(opened.get("modes")).get("availableModes"))
-            ]
-            if task.mode not in modes:
-                raise UsageError(f"the agent has no mode {task.mode!r}; it has {', '.join(modes) or 'none'}")
-            self._request("session/set_mode", {"sessionId": session, "modeId": task.mode})
+        if mode := self._mode(task, mapping(opened.get("modes"))):
+            self._request("session/set_mode", {"sessionId": session, "modeId": mode})
         prompt = {"sessionId": session, "prompt": [{"type": "text", "text": task.text}]}
         self._send({"id": "session/prompt", "method": "session/prompt", "params": prompt})
         self._until(lambda: self._prompt is not None and self._prompt.ended_at is not None)
+
+    def _mode(self, task: Task, modes: Json) -> str | None:
+        offered = [label(mode.get("id")) for mode in mappings(modes.get("availableModes"))]
+        if task.mode and task.mode not in offered:
+            raise UsageError(f"the agent has no mode {task.mode!r}; it has {', '.join(offered) or 'none'}")
+        if task.mode or "all" in self._allowed or modes.get("currentModeId") != "auto":
+            return task.mode
+        asking = permissions.asking_mode(self._conversation.host, self._launch.env)
+        return asking if asking in offered else None
 
     def _request(self, method: str, params: Json) -> Json:
         self._send({"id": method, "method": method, "params": params})

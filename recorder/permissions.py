@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 from ..model.text import printable
@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from ..model.turn import Json
 
 ALLOWABLE = (*KINDS, "mcp", "all")
+
+
+def asking_mode(host: str, env: Mapping[str, str]) -> str | None:
+    """goose and Claude start in the mode `auto`, which asks too little for --allow to matter."""
+    if host == "goose" and "GOOSE_MODE" not in env:
+        return "approve"
+    return "default" if host == "claude" else None
 
 
 def is_allowed(tool: ToolCall, allowed: Collection[str]) -> bool:

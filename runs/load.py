@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ..model.clock import to_iso
 from ..model.run import AgentRun, PlanEntry, ToolCall, Usage
+from ..model.turn import PARTLY_METERED
 from ..receipts.chunks import unpack
 from ..receipts.erasure import GONE
 from ..receipts.reads import reads_of
@@ -15,7 +16,6 @@ from .costs import Costs
 _RUN = """SELECT r.*, t.host, t.name, t.project, t.repo, x.user, x.assistant, x.error,
     (SELECT digest FROM runs WHERE alias = r.spawner ORDER BY id) AS parent
     FROM runs r JOIN threads t ON t.id = r.thread JOIN texts x ON x.run = r.id WHERE r.id = ?"""
-_PARTIAL = 2
 
 
 def load_runs(store: Store, rowids: Iterable[int], costs: Costs | None = None) -> Iterator[AgentRun]:
@@ -89,7 +89,7 @@ def _run(store: Store, costs: Costs, row: Row) -> AgentRun:
         reads=tuple(dict.fromkeys(record for run in family for record in reads_of(store, run))),
         run_id=row["launch"],
         usage=Usage(*(sum(cost[n] for cost in spent) for n in range(4, 9))) if known else None,
-        usage_partial=row["metered"] == _PARTIAL,
+        usage_partial=row["metered"] == PARTLY_METERED,
         models=tuple(model for (model,) in store.rows(models, str(family))),
         cost_usd=round(sum(cost[9] for cost in spent), 10) if known and all(c[3] for c in spent) else None,
     )

@@ -189,14 +189,15 @@ def test_a_goose_sub_agent_s_tokens_go_to_its_prompt(agent):
 
 
 @only("goose", "claude")
-def test_a_mode_makes_the_agent_ask_and_is_not_kept(agent, home, monkeypatch):
+def test_an_agent_that_would_not_ask_is_made_to_for_that_run_alone(agent, home, monkeypatch):
     monkeypatch.delenv("GOOSE_MODE", raising=False)
     (home / ".claude" / "settings.json").unlink(missing_ok=True)
     agent.model.script(agent.shell("touch made.txt"), "I may not.", agent.shell("touch made.txt"), "Made.")
-    run(agent, "--mode", {"goose": "approve", "claude": "default"}[agent.name])
+    run(agent)
     assert not (agent.project / "made.txt").exists()
-    turnfeed("run", agent.name, "Again")
+    assert "refused" not in turnfeed("run", agent.name, "Again", "--mode", "auto").stderr
     assert (agent.project / "made.txt").exists()
+    assert not list(home.glob(".config/goose/config.yaml")) + list(home.glob(".claude/settings.json"))
 
 
 @only("goose", "gemini")
