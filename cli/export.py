@@ -19,7 +19,7 @@ def main(argv: list[str]) -> int:
     export_otlp.add_arguments(parser)
     add_filters(parser)
     arguments = parser.parse_args(argv)
-    if arguments.otlp:
+    if arguments.otlp is not None:
         if arguments.format:
             parser.error("--format does not go with --otlp")
         return export_otlp.export(arguments, selection_of(arguments))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import difflib
 import sys
 from collections.abc import Callable
 
 from ..install.change import Change, install
 from ..install.command import is_temporary
+from ..install.entries import differences
 from ..install.hosts import HOSTS, Host
 from ..model.errors import TurnfeedError
 from ..model.text import printable
@@ -56,16 +56,13 @@ def edit_hosts(
             status = 1
             continue
         if change.changed and options.dry_run:
-            lines = [f"{host.title}: would change {change.path}", *_diff(change)]
+            lines = [
+                f"{host.title}: would change {change.path}",
+                *(f"  {line}" for line in differences(change.before, change.after, host)),
+            ]
         else:
             lines = [f"{host.title}: {done if change.changed else idle} {change.path}"]
         if change.backup:
             lines.append(f"  backup: {change.backup}")
         print(printable("\n".join(lines + [f"  {note}" for note in change.notes])))
     return status
-
-
-def _diff(change: Change) -> list[str]:
-    # No context: the lines around the hooks may hold API keys.
-    lines = difflib.unified_diff(change.before.splitlines(), change.after.splitlines(), lineterm="", n=0)
-    return [f"  {line}" for line in list(lines)[2:]]

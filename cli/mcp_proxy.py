@@ -21,7 +21,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
 
     tap = Tap(ReadLog(options.id_key or ["id"]))
-    relay = Relay(tap.see)
+    relay = Relay(tap.see, patient=True)
     with on_stop_signals(relay.signal), closing(tap):
         # The server stays in our process group, where the agent expects to find it.
         return relay.run(Child(options.server, os.environ, own_group=False))

@@ -78,6 +78,14 @@ def shifted(before: str, after: str, host: Host) -> list[Entry]:
     return [e for e in entries(loads(before)) if e not in kept and not parse(e.command, host)]
 
 
+def differences(before: str, after: str, host: Host) -> list[str]:
+    """Our entries that go and come. A diff of the text could show a key that shares a line with them."""
+    old, new = (
+        [f"{entry.event}: {entry.command}" for entry in _ours(text, host)] for text in (before, after)
+    )
+    return [f"- {line}" for line in old if line not in new] + [f"+ {line}" for line in new if line not in old]
+
+
 def _objects(value: object) -> list[tuple[int, Settings]]:
     items = value if isinstance(value, list) else []
     return [(at, item) for at, item in enumerate(items) if isinstance(item, dict)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..model.turn import Turn
 from .paths import is_within
-from .reads import erase_reads
+from .reads import erase_reads, erase_stray_reads
 from .store import Row, Store
 from .threads import IN_PROJECT, within
 from .window import update_tip
@@ -39,6 +39,8 @@ def is_forgotten(store: Store, id: str, thread: Row, turn: Turn) -> bool:
 def forget_span(store: Store, project: str | None, name: str | None, before: int) -> None:
     """Forget what a project or a thread began before a time; with neither, what ended before it."""
     store.run("INSERT INTO forgotten_spans VALUES (?, ?, ?)", project, name, before)
+    if name is None:
+        erase_stray_reads(store, project, before)
     # A prompt that has no reply yet is in no run, only in a checkpoint.
     chosen = f"SELECT id FROM threads t WHERE ? OR ? IN (t.name, t.family) OR (? AND {IN_PROJECT})"
     for (thread,) in store.rows(chosen, not (project or name), name, bool(project), *within(project or "")):

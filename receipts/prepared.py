@@ -53,7 +53,7 @@ def _tags(events: list[Json], redactor: Redactor, in_repo: Callable[[str], str])
         if event.get("kind") in ("edit", "delete", "move"):
             for folder, name in map(os.path.split, map(redactor.whole, event.get("paths", ()))):
                 yield "edit", f"{os.path.join(in_repo(folder), name)}\n{event['id']}"
-        elif event.get("name", "").startswith("mcp__"):
+        elif event.get("name", "").startswith("mcp_"):
             yield "call", event["id"]
         if event.get("status") == "failed":
             yield "failed", event["id"]

@@ -61,7 +61,7 @@ MIGRATIONS = (
     -- The records that the MCP proxy saw returned, often before their run is stored. `call` is the id of
     -- the tool call, and `launch` that of the agent's launch. Either may be null.
     CREATE TABLE reads (id INTEGER PRIMARY KEY, record TEXT NOT NULL, call TEXT, launch TEXT,
-        at INTEGER NOT NULL);
+        project TEXT NOT NULL, at INTEGER NOT NULL);
     CREATE INDEX reads_by_record ON reads (record);
     CREATE INDEX reads_by_call ON reads (call) WHERE call IS NOT NULL;
     CREATE INDEX reads_by_launch ON reads (launch, at) WHERE launch IS NOT NULL;

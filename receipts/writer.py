@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from ..model.clock import now
-from ..model.turn import FOLLOW, Addendum, Change, Retraction, Revert, Turn, run_id
+from ..model.turn import FOLLOW, WIRE, Addendum, Change, Retraction, Revert, Turn, run_id
 from . import window
 from .erasure import FORGOTTEN, is_forgotten
 from .prepared import Prepared
@@ -13,6 +13,8 @@ from .store import Row, Store
 from .threads import ensure_thread, repo_folder, thread_by_id
 
 _RUN = "SELECT id, thread, writer, status, audience, fingerprint FROM runs"
+_STAND_IN = """SELECT id, launch FROM runs WHERE thread = ?1 AND at >= ?2 AND started_at <= ?2
+    AND audience = ?3 AND launch IS NOT NULL AND ordinal IS NULL AND spawner IS NULL"""
 _UPSERT = """
     INSERT INTO runs (digest, thread, writer, status, audience, trigger, stop_reason, branch, started_at,
         completed_at, at, alias, spawner, root, rank, ordinal, fingerprint, metered)
@@ -122,8 +124,24 @@ class Batch:
             self._add(run, prepared, events=True)
             if ended:
                 store.run("INSERT OR IGNORE INTO unindexed VALUES (?)", run)
-                self._announce(run, turn.audience, turn.status, at)
+                if not (turn.audience == WIRE and self._absorb_stand_in(run, turn)):
+                    self._announce(run, turn.audience, turn.status, at)
         return int(thread["id"])
+
+    def _absorb_stand_in(self, run: int, turn: Turn) -> bool:
+        """The ACP recorder stores a run of its own where it cannot find the host's file.
+
+        Once the file turns up, that run goes under the file's, without its tokens. Followers have had it.
+        """
+        stand_in = self._store.row(_STAND_IN, self._thread["id"], turn.started_at, FOLLOW)
+        if stand_in:
+            self._store.run(
+                "UPDATE runs SET spawner = ?1, root = ?1 WHERE id = ?2", turn.alias, stand_in["id"]
+            )
+            self._store.run("UPDATE runs SET launch = ? WHERE id = ?", stand_in["launch"], run)
+            self._store.run("DELETE FROM requests WHERE run = ?", stand_in["id"])
+            self._store.run("INSERT OR IGNORE INTO unpriced VALUES (?)", stand_in["id"])
+        return stand_in is not None
 
     def _add(self, run: int, prepared: Prepared, *, events: bool) -> None:
         store = self._store

@@ -106,6 +106,14 @@ class Child:
         return True
 
 
+def working_folder() -> str:
+    """An editor may start us in a folder that has been deleted. That must not take its agent away."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return os.sep
+
+
 @contextmanager
 def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

@@ -6,7 +6,6 @@ import itertools
 import json
 import os
 import queue
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Collection
@@ -18,6 +17,7 @@ from ..model.clock import now
 from ..model.errors import TIMED_OUT, TurnfeedError, UsageError
 from ..model.text import printable
 from ..model.version import VERSION
+from ..receipts.threads import storable
 from ..transcripts.acp import request_id
 from ..transcripts.acp_prompt import Prompt, error_text
 from ..transcripts.acp_tools import ToolCall
@@ -27,6 +27,7 @@ from .child import Child
 from .launch import Launch, exit_cause
 from .pipes import Messages, chunks, in_background, write_all
 from .runtimes import login_fix
+from .screen import Screen
 
 if TYPE_CHECKING:
     from ..model.turn import Json
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _LOGIN_NEEDED = (-32000, 401)
 # goose does not answer a cancel while it waits for the model's first byte.
 _CANCEL_SECONDS = 3.0
+_SIGPIPE = 13
 _EXIT_SECONDS = 3.0
 _DRAIN_SECONDS = 2.0
 _GREETING = {
@@ -64,6 +66,8 @@ class Client:
     def __init__(self, launch: Launch, allowed: Collection[str], *, stream: bool, ask: bool) -> None:
         self._launch, self._allowed, self._stream, self._ask = launch, allowed, stream, ask
         self._conversation = launch.conversation()
+        self._screen = Screen(on_closed=partial(self.signal, _SIGPIPE))
+        self._fault: str | None = None
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._responses: dict[object, Json] = {}
@@ -71,11 +75,12 @@ class Client:
         self._prompt: Prompt | None = None
         self._deadline: float | None = None
         self._shown = 0
-        self._mid_line = self._gone = False
+        self._gone = self._signalled = False
         # The exit status that a timeout or a signal calls for.
         self.stopped: int | None = None
 
     def signal(self, number: int) -> None:
+        self._signalled = True
         self._events.put(partial(self._stop, 128 + number))
 
     def run(self, task: Task, *, verbose: bool) -> None:
@@ -95,12 +100,20 @@ class Client:
             self._outbox.put(b"")
             answered = self._prompt is not None and self._prompt.ended_at is not None
             status = child.end(_EXIT_SECONDS if answered or not self.stopped else 0)
-            self._launch.cause = exit_cause(status) if self._gone else None
-        self._end_line()
-        if self._gone or (self._prompt is None and self.stopped == TIMED_OUT):
-            self._tell(printable(child.last_words()))
+            self._launch.cause = self._fault or (exit_cause(status) if self._gone else None)
+            self._screen.end_line()
+            if self._gone or (self._prompt is None and self.stopped == TIMED_OUT):
+                self._screen.tell(printable(child.last_words()))
+            self._finish_printing()
         if self._prompt is None and not self.stopped:
-            raise TurnfeedError(f"{exit_cause(status)}; is it an ACP agent?")
+            raise TurnfeedError(f"{self._fault or exit_cause(status)}; is it an ACP agent?")
+
+    def _finish_printing(self) -> None:
+        """A pager may take its time, unless we have been told to stop."""
+        self._screen.close()
+        while not self._screen.wait(_DRAIN_SECONDS if self._signalled or self.stopped else 0.05):
+            if self._signalled or self.stopped:
+                return
 
     def _converse(self, task: Task) -> None:
         self._request("initialize", _GREETING)
@@ -111,7 +124,7 @@ class Client:
             raise TurnfeedError("the agent opened no session; is it an ACP agent?")
         if mode := self._mode(task, mapping(opened.get("modes"))):
             self._request("session/set_mode", {"sessionId": session, "modeId": mode})
-        prompt = {"sessionId": session, "prompt": [{"type": "text", "text": task.text}]}
+        prompt = {"sessionId": session, "prompt": [{"type": "text", "text": storable(task.text)}]}
         self._send({"id": "session/prompt", "method": "session/prompt", "params": prompt})
         self._until(lambda: self._prompt is not None and self._prompt.ended_at is not None)
 
@@ -163,6 +176,10 @@ class Client:
     def _receive(self, message: Json) -> None:
         self._conversation.feed(True, message, now())
         self._show()
+        if "method" not in message and "error" in message and request_id(message) is None:
+            # The agent could not read a request, so no answer to it will come.
+            self._fault = error_text(mapping(message["error"]))
+            raise _Over
         if "method" not in message:
             self._responses[request_id(message)] = message
         elif request_id(message) is None:
@@ -185,11 +202,13 @@ class Client:
                 self._put_question()
         else:
             kind = "mcp" if tool.is_mcp else tool.kind
-            self._tell(f"turnfeed: refused {permissions.describe(tool)} (`--allow {kind}` grants it)\n")
+            self._screen.tell(
+                f"turnfeed: refused {permissions.describe(tool)} (`--allow {kind}` grants it)\n"
+            )
             self._permit(request, False)
 
     def _put_question(self) -> None:
-        self._tell(permissions.question(self._questions[0][1]))
+        self._screen.tell(permissions.question(self._questions[0][1]))
         in_background(lambda: self._events.put(partial(self._take_answer, next(chunks(0), b""))))
 
     def _take_answer(self, line: bytes) -> None:
@@ -208,19 +227,9 @@ class Client:
         for index in range(self._shown, len(spoken)):
             id, text = spoken[index]
             if index and id != spoken[index - 1][0]:
-                self._end_line()
-            print(printable(text.replace("\r\n", "\n")), end="", flush=True)
-            self._mid_line = not text.endswith("\n")
+                self._screen.end_line()
+            self._screen.say(printable(text.replace("\r\n", "\n")))
         self._shown = len(spoken)
-
-    def _tell(self, text: str) -> None:
-        self._end_line()
-        print(text, end="", file=sys.stderr, flush=True)
-
-    def _end_line(self) -> None:
-        if self._mid_line:
-            self._mid_line = False
-            print(flush=True)
 
     def _hang_up(self) -> None:
         self._gone = True

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from ..transcripts.acp import Conversation
 from ..transcripts.otlp import usage_records
 from . import telemetry
-from .child import Child
+from .child import Child, working_folder
 from .host_files import HostFiles
 from .recording import Recording
 from .runtimes import Runtime, install_fix
@@ -45,7 +45,7 @@ class Launch:
             self._receiver.server_close()
 
     def conversation(self) -> Conversation:
-        return Conversation(self.id, os.getcwd(), self._runtime.host, self._runtime.name)
+        return Conversation(self.id, working_folder(), self._runtime.host, self._runtime.name)
 
     def start(self, *, keep_stderr: bool = False) -> Child:
         runtime, env = self._runtime, self.env

@@ -11,8 +11,10 @@ from ..model.errors import InputError
 from ..receipts.prompts import is_excluded
 from ..receipts.reads import add_reads
 from ..receipts.store import Store
+from ..receipts.threads import storable
 from ..transcripts.acp import request_id
 from ..transcripts.fields import label, mapping, mappings, string
+from .child import working_folder
 
 if TYPE_CHECKING:
     from ..model.turn import Json
@@ -57,10 +59,11 @@ class ReadLog:
 
     def save(self, store: Store, final: bool) -> None:
         # Agents start their servers in the project's folder.
-        if not is_excluded(store, os.getcwd()):
+        project = storable(working_folder())
+        if not is_excluded(store, project):
             with store.writing():
                 for read in self._reads:
-                    add_reads(store, read.records, read.call, self._launch, read.at)
+                    add_reads(store, read.records, read.call, self._launch, project, read.at)
         self._reads.clear()
 
     def _note(self, call: str | None, result: Json, at: int) -> None:

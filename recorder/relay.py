@@ -22,8 +22,9 @@ See = Callable[[bool, bytes], None]
 class Relay:
     """`see` is shown each chunk, with whether it is the child's, and an empty one at a stream's end."""
 
-    def __init__(self, see: See) -> None:
-        self._see = see
+    def __init__(self, see: See, *, patient: bool = False) -> None:
+        """Unless `patient`, a child that stays silent after the end of its input is ended."""
+        self._see, self._patient = see, patient
         self._events: queue.SimpleQueue[str | int] = queue.SimpleQueue()
         self._last_output = time.monotonic()
         self._writing = self._signalled = self._left = self._lingered = False
@@ -43,9 +44,10 @@ class Relay:
         in_background(lambda: self._await_exit(child))
         status = child.end(self._await_end(child))
         self._last_output = time.monotonic()
-        while output.is_alive() and (
-            self._quiet() < _DRAIN_SECONDS or (self._writing and not self._signalled)
-        ):
+        give_up = self._last_output + _DRAIN_SECONDS
+        while output.is_alive() and (self._writing or self._quiet() < _DRAIN_SECONDS):
+            if self._signalled and time.monotonic() > give_up:
+                break
             output.join(0.05)
         return status
 
@@ -53,7 +55,7 @@ class Relay:
         """Returns the seconds that the child still has to exit by itself."""
         while True:
             try:
-                event = self._events.get(timeout=1 if self._left else None)
+                event = self._events.get(timeout=1 if self._left and not self._patient else None)
             except queue.Empty:
                 if self._quiet() > _IDLE_SECONDS and not self._writing:
                     self._lingered = True

@@ -15,6 +15,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
+import requests
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan
@@ -34,6 +35,7 @@ from .load import children, load_runs
 _BATCH_SPANS = 128
 _MAX_TEXT = 32_000
 _PROVIDERS = {"claude": "anthropic", "gpt": "openai", "o3": "openai", "o4": "openai", "gemini": "gcp.gemini"}
+_NAME_THEIR_TOOLS = ("claude", "codex", "gemini", "goose")
 _SCOPE = InstrumentationScope("turnfeed", VERSION)
 
 
@@ -59,7 +61,9 @@ class Collector(logging.Handler):
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
         self._causes: list[str] = []
         logging.getLogger("opentelemetry").addHandler(self)
-        self._exporter = OTLPSpanExporter(endpoint=self.url)
+        session = requests.Session()
+        session.hooks["response"].append(_refuse_redirect)
+        self._exporter = OTLPSpanExporter(endpoint=self.url, session=session)
 
     def emit(self, record: logging.LogRecord) -> None:
         self._causes.append(record.getMessage())
@@ -71,6 +75,12 @@ class Collector(logging.Handler):
             if self._exporter.export(batch) != SpanExportResult.SUCCESS:
                 cause = re.sub(r"\?\S+", "", next(iter(self._causes), "no cause was given"))
                 raise SendError(f"the collector did not take the runs: {cause}", self._shown)
+
+
+def _refuse_redirect(response: requests.Response, **_: object) -> None:
+    """The exporter would count a redirect to a login page as a delivery."""
+    if 300 <= response.status_code < 400:
+        raise SendError(f"it answered {response.status_code}, a redirect; does it need a login, or https?")
 
 
 class Traces:
@@ -93,7 +103,9 @@ class Traces:
             yield self._span(trace, run.id, parent, start, end, *self._agent(run))
             for call in run.tool_calls:
                 # The hosts do not say when a call ran.
-                yield self._span(trace, f"{run.id}:tool:{call.id}", run.id, start, start, *self._tool(call))
+                yield self._span(
+                    trace, f"{run.id}:tool:{call.id}", run.id, start, start, *self._tool(run, call)
+                )
             for row in self._store.rows("SELECT * FROM requests WHERE run = ? ORDER BY at, key", id):
                 usage = Usage(
                     *(row[n] for n in ("input", "cache_read", "cache_write", "output", "reasoning"))
@@ -129,10 +141,10 @@ class Traces:
         error = (run.error or "") if self._include_text else ""
         return run.host, attributes, error if run.status == "failed" else None
 
-    def _tool(self, call: ToolCall) -> tuple[str, dict[str, Any], str | None]:
-        # Where an ACP agent names no tool, its title stands in, and that may be a command line.
-        plain = self._include_text or re.fullmatch(r"[\w.-]{1,128}", call.name, re.ASCII)
-        name = call.name if plain else call.kind
+    def _tool(self, run: AgentRun, call: ToolCall) -> tuple[str, dict[str, Any], str | None]:
+        # Where an ACP agent names no tool, its title stands in, and that may be a command or a file's name.
+        plain = run.host in _NAME_THEIR_TOOLS and re.fullmatch(r"[\w.-]{1,128}", call.name, re.ASCII)
+        name = call.name if plain or self._include_text else call.kind
         attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": name,

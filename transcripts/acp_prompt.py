@@ -95,6 +95,8 @@ class Prompt:
         self.status = _STATUSES.get(self.stop_reason or "", "completed")
         error, last = mapping(ending.get("error")), self.answer.strip()
         self.error_code = error.get("code")
+        # The agent may answer a slash command by itself.
+        command = self.inputs[0].startswith("/")
         if self.stop_reason == "error" and (self.cancelled or self.error_code == _REQUEST_CANCELLED):
             self.status, self.stop_reason = "interrupted", "cancelled"
         elif self.stop_reason == "error":
@@ -105,7 +107,10 @@ class Prompt:
             self._fail("".join(text for _, text in self.spoken[self._broken_at :]) or "the model failed")
         elif self.host == "goose" and self.status == "completed" and _GOOSE_ERROR.search(last[-200:]):
             self._fail(last)
-        self.meter.worked = self.status == "completed" or bool(self._tools)
+        elif self.host in ("goose", "gemini") and self.status == "completed" and not (self._steps or command):
+            # As when the context is full, or every retry came back empty.
+            self._fail("the model gave no answer")
+        self.meter.worked = (self.status == "completed" and not command) or bool(self._tools)
         self.meter.delegated = self.delegates
 
     def abandon(self, cause: str | None, at: int) -> None:

@@ -81,7 +81,8 @@ def test_a_second_install_touches_nothing(home):
 
 @pytest.mark.parametrize("command", ["install", "uninstall"])
 def test_a_dry_run_shows_the_change_and_makes_none(home, command):
-    write(settings_of("claude"), {"hooks": {"Stop": [group("turnfeed process-turn")]}, "key": "a secret"})
+    settings = {"hooks": {"Stop": [group("turnfeed process-turn")]}, "key": "a secret"}
+    write(settings_of("claude"), json.dumps(settings).encode())
     before = {path: path.read_bytes() for path in files_under(home)}
     shown = turnfeed(command, "--dry-run").stdout
     assert "would change" in shown and "process-turn" in shown and "a secret" not in shown

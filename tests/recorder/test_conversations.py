@@ -199,7 +199,9 @@ def test_goose_s_repeated_usage_is_not_counted_again():
         {"dir": "to_agent", "msg": {"id": 0, "method": "initialize"}},
         reply(0, agentInfo={"name": "goose"}),
     ]
-    rows = [row for n in (1, 2) for row in (ask(n, "a"), reply(n, stopReason="end_turn", usage=usage))]
+    rows = [
+        row for n in (1, 2) for row in (ask(n, "a"), say("b"), reply(n, stopReason="end_turn", usage=usage))
+    ]
     assert [tokens(prompt.turn().requests) for prompt in ended(greeting + rows)] == [[10, 0, 0, 2], [0] * 4]
 
 

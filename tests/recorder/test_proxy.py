@@ -103,7 +103,7 @@ def test_a_repeated_call_id_or_a_launch_is_settled_by_time():
         )
         store.run("INSERT INTO tags VALUES (1, 'call', 'call_0'), (2, 'call', 'call_0')")
         for record, call, at in [("a", "call_0", 15), ("b", "call_0", 41), ("c", None, 35), ("d", None, 25)]:
-            add_reads(store, [record], call, "launch", at)
+            add_reads(store, [record], call, "launch", "/", at)
         assert [reads_of(store, run) for run in (1, 2)] == [["a"], ["c", "b"]]
         assert [runs_that_read(store, record) for record in "abcd"] == [[1], [2], [2], []]
 

@@ -225,3 +225,36 @@ def test_a_missing_login_names_the_fix(agent, home, monkeypatch):
     (home / ".codex" / "config.toml").unlink(missing_ok=True)
     fix = {"goose": "`goose configure`", "gemini": "GEMINI_API_KEY", "codex": "`codex login`"}[agent.name]
     assert fix in turnfeed("run", agent.name, "hello", status=1).stderr
+
+
+def converse(arguments, prompt, session=None):
+    async def go():
+        async with editor(*arguments, session=session) as client:
+            await client.ask(prompt)
+        return client.session
+
+    return asyncio.run(go())
+
+
+@only("goose")
+def test_a_full_context_is_a_failure_though_goose_says_nothing(agent):
+    agent.model.script(Reply("This model's maximum context length is 128000 tokens.", status=400))
+    recorded = run(agent, status=1)
+    assert (recorded["status"], recorded["usage"]) == ("failed", None)
+
+
+@only("goose")
+def test_a_command_after_a_load_does_not_get_the_last_prompts_tokens(agent):
+    agent.model.script("One.")
+    converse(["goose"], "/status", session=converse(["goose"], "first"))
+    assert [recorded["usage"] for recorded in runs()] == [agent.served(), None]
+
+
+@only("claude")
+def test_a_transcript_that_is_found_only_later_gives_no_second_run(agent, home):
+    agent.model.script("One.")
+    converse(["--", "env", f"CLAUDE_CONFIG_DIR={home}/work", "claude-agent-acp"], "first")
+    turnfeed("import", home / "work")
+    [recorded] = runs()
+    assert (recorded["usage"], bool(recorded["run_id"])) == (agent.served(), True)
+    assert len(json_lines("follow", "--from-start", "--no-wait", "--json")) == 1
