@@ -37,7 +37,9 @@ class Store:
         self.on_disk = uri != ":memory:"
         self._config: Config | None = None
         try:
-            self.db = sqlite3.connect(uri, patience, uri=True, isolation_level=None, check_same_thread=False)
+            self.db = sqlite3.connect(
+                uri, timeout=patience, uri=True, isolation_level=None, check_same_thread=False
+            )
         except sqlite3.Error as error:
             raise explain(error, home) from None
         self.db.row_factory = Row
