@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from ..model.errors import ConfigError
-from ..model.text import printable
+from ..model.text import warn
 from ..receipts.config import Config, load_config
 from ..receipts.paths import config_file
 from ..receipts.threads import storable
@@ -49,5 +48,5 @@ def _named(name: str) -> Runtime:
         if name not in NAMES:
             raise
         # A mistake in the config stops the recording, but must not take the editor's agent away.
-        print(f"turnfeed: {printable(str(error))}; starting {name} as built in", file=sys.stderr, flush=True)
+        warn(f"{error}; starting {name} as built in")
         return find_runtime(name, Config({}))

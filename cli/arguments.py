@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+from collections.abc import Callable, Collection
 
 from .main import COMMANDS
 
@@ -25,3 +26,16 @@ def seconds(value: str) -> float:
     if not 0 <= float(value) < math.inf:
         raise argparse.ArgumentTypeError(f"{value!r} is not a number of seconds")
     return float(value)
+
+
+def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
+    """For an option that takes several of `choices`, with commas."""
+
+    def parse(value: str) -> list[str]:
+        chosen = list(dict.fromkeys(word.strip() for word in value.split(",")))
+        for word in chosen:
+            if word not in choices:
+                raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(choices)}")
+        return chosen
+
+    return parse

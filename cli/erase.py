@@ -8,10 +8,11 @@ import sys
 from collections.abc import Callable
 
 from ..model.errors import InputError
+from ..model.text import warn
 from ..receipts.health import SET_ASIDE
 from ..receipts.store import Store
 from ..runs.forget import Erasure, carry_out
-from .reports import caught_up, warn
+from .reports import caught_up
 
 
 def add_confirmation(parser: argparse.ArgumentParser) -> None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from ..model.clock import to_datetime
 from ..model.errors import CursorError
-from ..model.text import digest
+from ..model.text import digest, warn
 from ..receipts.paths import store_home
 from ..receipts.store import open_store
 from ..runs.costs import refresh_costs
 from ..runs.queries import by_prefix, find_runs
 from ..runs.selection import Selection, real_path
-from .reports import caught_up, warn
+from .reports import caught_up
 
 if TYPE_CHECKING:
     from ..runs.otlp import Collector

@@ -9,10 +9,9 @@ import subprocess
 from ..feed import Event, Feed
 from ..model.clock import to_datetime
 from ..model.errors import TIMED_OUT, TurnfeedError
-from ..model.text import json_line
+from ..model.text import json_line, warn
 from .arguments import command_parser, positive_int, seconds
 from .filters import add_filters, named
-from .reports import warn
 from .tables import clip, line_width, one_line, run_cells
 
 

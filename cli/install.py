@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Callable
 
 from ..install.change import Change, install
@@ -11,7 +10,7 @@ from ..install.command import is_temporary
 from ..install.entries import differences
 from ..install.hosts import HOSTS, Host
 from ..model.errors import TurnfeedError
-from ..model.text import printable
+from ..model.text import printable, warn
 from .arguments import command_parser
 
 
@@ -52,7 +51,7 @@ def edit_hosts(
             change = edit(host, options.scope, options.dry_run)
         except TurnfeedError as error:
             # One host's broken settings need not keep the other waiting.
-            print(printable(f"turnfeed: {error}"), file=sys.stderr)
+            warn(str(error))
             status = 1
             continue
         if change.changed and options.dry_run:

@@ -77,7 +77,7 @@ def run(argv: list[str]) -> int:
 
 
 def _report(error: BaseException) -> int:
-    from ..model.text import printable
+    from ..model.text import warn
 
     if isinstance(error, KeyboardInterrupt):
         return 130
@@ -87,7 +87,7 @@ def _report(error: BaseException) -> int:
         raise error
     else:
         message = f"internal error: {error!r}; TURNFEED_DEBUG=1 prints the traceback"
-    print(f"turnfeed: {printable(message)}", file=sys.stderr)
+    warn(message)
     return 2 if isinstance(error, UsageError) else 1
 
 

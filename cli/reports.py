@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..model.errors import StoreUnwritable
-from ..model.text import printable
+from ..model.text import warn
 from ..receipts.bulk import catch_up_in_bulk
 from ..receipts.catchup import CatchUp
 from ..receipts.mirror import mirror_of
 from ..receipts.paths import reads_only, store_home
 from ..receipts.store import Store, open_existing, open_store
 
+_BEHIND = "so the newest turns may be missing"
 _BYTES_WORTH_A_BAR = 16 * 2**20
 
 
@@ -24,28 +25,23 @@ def caught_up(*refreshes: Callable[[Store], None], must_write: bool = False) -> 
     `refreshes` bring derived tables up to date.
     """
     home = store_home()
-    if reads_only() and must_write:
-        raise StoreUnwritable("this command writes to the store, and TURNFEED_READ_ONLY=1 forbids that")
-    with (
-        (open_existing(home) or mirror_of(None, home, None, ""))
-        if reads_only()
-        else open_store(home) as store
-    ):
+    if reads_only():
+        if must_write:
+            raise StoreUnwritable("this command writes to the store, and TURNFEED_READ_ONLY=1 forbids that")
+        with open_existing(home) or mirror_of(None, home, "") as store:
+            warn(f"TURNFEED_READ_ONLY is set, {_BEHIND}")
+            yield store
+        return
+    with open_store(home) as store:
         try:
-            if reads_only():
-                raise StoreUnwritable("TURNFEED_READ_ONLY is set")
             _catch_up(store)
             for refresh in refreshes:
                 refresh(store)
         except StoreUnwritable as error:
             if must_write:
                 raise
-            warn(f"{error.cause}, so the newest turns may be missing")
+            warn(f"{error.cause}, {_BEHIND}")
         yield store
-
-
-def warn(message: str) -> None:
-    print(f"turnfeed: {printable(message)}", file=sys.stderr)
 
 
 def _catch_up(store: Store) -> None:

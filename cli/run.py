@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from ..install.command import launcher
 from ..model.errors import TIMED_OUT, StoreError, TurnfeedError, UsageError
 from ..model.run import AgentRun
-from ..model.text import json_line
+from ..model.text import json_line, warn
 from ..receipts.config import Config, load_config
 from ..receipts.paths import config_file, store_home
 from ..receipts.prompts import scratch_store
@@ -26,9 +26,8 @@ from ..recorder.permissions import ALLOWABLE
 from ..recorder.runtimes import NAMES, find_runtime
 from ..runs.load import load_runs
 from ..transcripts.acp_prompt import Prompt
-from .arguments import command_parser, seconds
+from .arguments import command_parser, seconds, some_of
 from .mcp_proxy import add_id_key
-from .reports import warn
 
 if TYPE_CHECKING:
     from ..model.turn import Json
@@ -76,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--allow",
         metavar="KIND,...",
-        type=_kinds,
+        type=some_of(ALLOWABLE),
         action="extend",
         default=[],
         help=f"grant permission for tool calls of these kinds: {', '.join(ALLOWABLE)}",
@@ -99,14 +98,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--mode", help="the agent's session mode, which decides what it asks permission for")
     add("--verbose", action="store_true", help="show the agent's own stderr")
     return parser
-
-
-def _kinds(value: str) -> list[str]:
-    kinds = [kind.strip() for kind in value.split(",")]
-    for kind in kinds:
-        if kind not in ALLOWABLE:
-            raise argparse.ArgumentTypeError(f"{kind!r} is not one of {', '.join(ALLOWABLE)}")
-    return kinds
 
 
 def _server(value: str) -> tuple[str, list[str]]:

@@ -1,11 +1,9 @@
 """turnfeed usage"""
 
-import argparse
-
 from ..model.text import json_line, printable
 from ..runs.costs import refresh_costs
 from ..runs.usage import KEYS, Group, summarise
-from .arguments import command_parser
+from .arguments import command_parser, some_of
 from .filters import add_filters, selection_of
 from .reports import caught_up
 from .tables import dollars, home_relative, print_table
@@ -16,7 +14,9 @@ _BAR = 20
 
 def main(argv: list[str]) -> int:
     parser = command_parser("usage")
-    parser.add_argument("--by", type=_keys, default=["day"], help=f"any of {', '.join(KEYS)}, with commas")
+    parser.add_argument(
+        "--by", type=some_of(KEYS), default=["day"], help=f"any of {', '.join(KEYS)}, with commas"
+    )
     parser.add_argument("--json", action="store_true", help="print the groups and totals as JSON")
     add_filters(parser)
     arguments = parser.parse_args(argv)
@@ -30,14 +30,6 @@ def main(argv: list[str]) -> int:
     else:
         print("No usage found.")
     return 0
-
-
-def _keys(value: str) -> list[str]:
-    keys = list(dict.fromkeys(key.strip() for key in value.split(",")))
-    for key in keys:
-        if key not in KEYS:
-            raise argparse.ArgumentTypeError(f"{key!r} is not one of {', '.join(KEYS)}")
-    return keys
 
 
 def _print(by: list[str], groups: list[Group], totals: Group) -> None:

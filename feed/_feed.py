@@ -131,7 +131,7 @@ class Feed:
             raise InputError("read and wait need a project")
         if not os.path.isdir(self._folder):
             raise InputError("the project is not an existing folder")
-        return View(self._project, self._home, None, self._read_only)
+        return View(self._project, self._home, self._read_only)
 
 
 def _checker(cancel: Signal | None) -> Callable[[], None]:

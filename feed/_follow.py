@@ -55,7 +55,7 @@ class Stream(NamedTuple):
             if not from_start:
                 # A turn that ended before this moment, but that no one has stored yet, is not news.
                 self._catch_up(store, None)
-            seq = 0 if from_start else store.value("SELECT coalesce(max(seq), 0) FROM events")
+            seq = 0 if from_start else _last_seq(store)
             return Place(
                 store.meta("store"),
                 seq,
@@ -81,7 +81,7 @@ class Stream(NamedTuple):
                         raise
                     behind = True
                 costs = Costs(store)
-                end = store.value("SELECT coalesce(max(seq), 0) FROM events")
+                end = _last_seq(store)
                 for number, event in enumerate(_deliveries(store, costs, place, end, selection)):
                     self.check()
                     if number and time.monotonic() > deadline:
@@ -154,6 +154,10 @@ def _resume(store: Store, cursor: str) -> Place:
     if place.run != _run_at(store, place.seq) or (place.seq and not place.run):
         raise CursorError("the cursor is ahead of this store, as after restoring a backup")
     return place
+
+
+def _last_seq(store: Store) -> int:
+    return int(store.value("SELECT coalesce(max(seq), 0) FROM events"))
 
 
 def _run_at(store: Store, seq: int) -> str:

@@ -36,10 +36,10 @@ def locate(store: Store, project: str, text: str) -> Position:
     raise Stuck("resync_required")
 
 
-def require_next(store: Store, thread: Row, delivered: int) -> None:
+def require_next(store: Store, thread: Row, delivered: int, *, skip_forgotten: bool = False) -> None:
     """The turn after `delivered`, if there is one, must still be there to read."""
     for link in window.links(store, thread["id"], delivered + 1, delivered + 1):
-        if link["below_floor"] or link["user_sha256"] is None:
+        if link["below_floor"] or (link["user_sha256"] is None and not skip_forgotten):
             raise Stuck("resync_required")
 
 

@@ -44,7 +44,7 @@ def _page(
     if delivered is None and start and continuing:
         delivered = start.length
     if delivered is not None and delivered < end.length:
-        (require_next if continuing else _require_above_floor)(store, thread, delivered)
+        require_next(store, thread, delivered, skip_forgotten=not continuing)
     first = (delivered or 0) + 1
     links = window.servable(store, thread["id"], first, end.length, limit + 1, newest=start is None)
     if continuing:
@@ -78,11 +78,6 @@ def _status(start: Position | None, end: Position) -> ReadStatus:
     if before.host != after.host:
         return "host_switched"
     return "delta" if before.thread == after.thread else "thread_switched"
-
-
-def _require_above_floor(store: Store, thread: Row, delivered: int) -> None:
-    if any(link["below_floor"] for link in window.links(store, thread["id"], delivered + 1, delivered + 1)):
-        raise Stuck("resync_required")
 
 
 def _turns(view: View, thread: Row, links: list[Row]) -> tuple[Turn, ...] | None:

@@ -15,9 +15,9 @@ _PATIENCE = 1
 
 
 class View:
-    def __init__(self, project: str, home: str, config_path: str | None, read_only: bool) -> None:
+    def __init__(self, project: str, home: str, read_only: bool) -> None:
         self.project, self.home = project, home
-        self._config_path, self._read_only = config_path, read_only
+        self._read_only = read_only
         self._disk: Store | None = None
         self._mirror: Store | None = None
 
@@ -43,7 +43,7 @@ class View:
                 pass
             from ..receipts.mirror import mirror_of
 
-            self._mirror, changed = mirror_of(self._disk, self.home, self._config_path, self.project), None
+            self._mirror, changed = mirror_of(self._disk, self.home, self.project), None
         self._mirror.config = None
         CatchUp(self._mirror, progress).project(self.project, changed)
         return self._mirror
@@ -65,7 +65,7 @@ class View:
             self._disk = None
         if self._disk is None:
             if self._read_only:
-                self._disk = open_existing(self.home, self._config_path, patience=_PATIENCE, read_only=True)
+                self._disk = open_existing(self.home, patience=_PATIENCE, read_only=True)
             else:
-                self._disk = open_store(self.home, self._config_path, patience=_PATIENCE)
+                self._disk = open_store(self.home, patience=_PATIENCE)
         return self._disk

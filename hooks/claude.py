@@ -64,7 +64,7 @@ def _mark_without_store(hook: Hook, stop: _Stop, project: str | None) -> None:
     """An old host's Stop is on record nowhere else, so it is found in memory and marked all the same."""
     from ..receipts.mirror import mirror_of
 
-    with mirror_of(None, hook.home, None, "") as mirror:
+    with mirror_of(None, hook.home, "") as mirror:
         mirror.config = Config({})
         with mirror.writing():
             discovery.register_bound(mirror, "claude", hook.thread, hook.path, project)

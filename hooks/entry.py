@@ -7,10 +7,10 @@ import os
 import sys
 
 from ..model.errors import InputError, TurnfeedError
-from ..model.text import printable
+from ..model.text import warn
 from ..receipts.activity import log_failure, note_hook_ran
 from ..receipts.markers import write_marker
-from ..receipts.paths import store_home
+from ..receipts.paths import absolute, store_home
 from ..transcripts.fields import label
 from .capture import Hook
 
@@ -24,7 +24,7 @@ _FAILED = {"claude": "HOOK_PROCESS_TURN_FAILED", "codex": "HOOK_CODEX_FAILED"}
 
 
 def run_hook(host: str, capture: Callable[[Hook, Json], None], home: str | None, config: str | None) -> int:
-    home = os.path.abspath(os.path.expanduser(home)) if home else store_home()
+    home = absolute(home) if home else store_home()
     try:
         payload = _payload()
         if _is_foreign(payload):
@@ -38,16 +38,13 @@ def run_hook(host: str, capture: Callable[[Hook, Json], None], home: str | None,
         elif not path:
             raise InputError("the hook's payload has no usable transcript_path")
         else:
-            path, stopping = (
-                os.path.abspath(os.path.expanduser(path)),
-                payload.get("hook_event_name") != "SessionEnd",
-            )
-            capture(Hook(home, config, host, thread, path, stopping), payload)
+            stopping = payload.get("hook_event_name") != "SessionEnd"
+            capture(Hook(home, config, host, thread, absolute(path), stopping), payload)
     except Exception as error:
         # The text of an unforeseen error could quote the transcript.
         message = str(error) if isinstance(error, TurnfeedError | OSError) else _where(error)
         log_failure(home, host, _FAILED[host], message)
-        print(f"turnfeed: {_FAILED[host]}: {printable(message)}", file=sys.stderr)
+        warn(f"{_FAILED[host]}: {message}")
         return 1
     return 0
 

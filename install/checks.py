@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..model.errors import InputError
+from ..transcripts.fields import mapping
 from . import settings
 from .command import mentions
 from .entries import entries
@@ -64,8 +65,7 @@ class Setup:
 
 def table(values: settings.Settings, key: str) -> settings.Settings:
     """A nested object of someone else's file, or an empty one if it is anything else."""
-    value = values.get(key)
-    return value if isinstance(value, dict) else {}
+    return mapping(values.get(key))
 
 
 def distinct(files: list[tuple[Path, str]]) -> list[tuple[Path, str]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from ..receipts.threads import checkout
 from .checks import PLUGIN_PREFIX, Check, Setup, distinct, table
 from .hosts import CLAUDE
 from .settings import Settings, loads
@@ -53,7 +54,7 @@ def inspect() -> Setup:
 
 def _repository() -> Path:
     here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return Path(checkout(str(here))[1] or here)
 
 
 def _installed_plugins(setup: Setup) -> Settings:

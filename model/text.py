@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from hashlib import sha256
 from unicodedata import normalize
 from zlib import crc32
@@ -38,6 +39,10 @@ def printable(text: str) -> str:
         lambda match: match[0].encode("unicode_escape").decode(),
         text,
     )
+
+
+def warn(message: str) -> None:
+    print(f"turnfeed: {printable(message)}", file=sys.stderr)
 
 
 def json_line(value: object) -> str:

@@ -155,7 +155,7 @@ class CatchUp:
         return bool(identity)
 
     def _lost(self, source: Row) -> bool:
-        """A file is gone. Its runs stay. Returns whether it was found somewhere else."""
+        """A file is gone. Its runs stay. Returns whether it may have been found somewhere else."""
         store, host, moved = self._store, source["host"], None
         if host == "claude" and source["thread"]:
             name = thread_by_id(store, source["thread"])["name"]

@@ -131,8 +131,8 @@ def _absolute(value: object) -> str | None:
     return label(value) if os.path.isabs(label(value)) else None
 
 
-def register(store: Store, host: str, path: str, identity: Identity | None) -> int | None:
-    """Note a file, and return its thread. One that was only moved or compressed keeps its checkpoint."""
+def register(store: Store, host: str, path: str, identity: Identity | None) -> None:
+    """Note a file. One that was only moved or compressed keeps its checkpoint."""
     thread = ensure_thread(store, host, *identity) if identity else None
     name = _plain_name(path)
     if thread and not store.value("SELECT 1 FROM sources WHERE path = ?", path):
@@ -149,7 +149,6 @@ def register(store: Store, host: str, path: str, identity: Identity | None) -> i
         thread,
         _rank(host, name),
     )
-    return thread
 
 
 def register_bound(store: Store, host: str, name: str, path: str, project: str | None) -> int:

@@ -13,8 +13,8 @@ _WHOLE = ("meta", "threads", "folders", "sources", "projects", "forgotten_runs",
 _BY_THREAD = ("stops", "runs", "receipts", "unpublished")
 
 
-def mirror_of(disk: Store | None, home: str, config_path: str | None, project: str) -> Store:
-    mirror = Store(home, ":memory:", config_path, disk.patience if disk else 0)
+def mirror_of(disk: Store | None, home: str, project: str) -> Store:
+    mirror = Store(home, ":memory:", None, disk.patience if disk else 0)
     mirror.migrate()
     if disk:
         mirror.run("ATTACH ? AS disk", disk.uri)

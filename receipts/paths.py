@@ -10,12 +10,12 @@ from ..model.errors import StoreError
 DATABASE = "turnfeed.db"
 MARKERS = "markers.jsonl"
 
-_HOST_HOMES = {"claude": ("CLAUDE_CONFIG_DIR", "~/.claude"), "codex": ("CODEX_HOME", "~/.codex")}
+HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 
 
 def store_home() -> str:
     if chosen := os.environ.get("TURNFEED_HOME"):
-        return _absolute(chosen)
+        return absolute(chosen)
     from platformdirs import user_state_dir
 
     return user_state_dir("turnfeed", appauthor=False)
@@ -23,7 +23,7 @@ def store_home() -> str:
 
 def config_file() -> str:
     if chosen := os.environ.get("TURNFEED_CONFIG"):
-        return _absolute(chosen)
+        return absolute(chosen)
     from platformdirs import user_config_dir
 
     return os.path.join(user_config_dir("turnfeed", appauthor=False), "config.toml")
@@ -36,8 +36,7 @@ def reads_only() -> bool:
 
 def host_home(host: str) -> str:
     """The config folder of `claude` or `codex`."""
-    variable, default = _HOST_HOMES[host]
-    return _absolute(os.environ.get(variable) or default)
+    return absolute(os.environ.get(HOME_VARIABLES[host]) or f"~/.{host}")
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -71,5 +70,5 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _absolute(path: str) -> str:
+def absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 import subprocess
 
 from ..model.turn import REPORTS, Turn
@@ -11,12 +10,12 @@ from ..transcripts.acp_prompt import Prompt
 from .config import Config
 from .markers import apply_markers
 from .store import Store
-from .threads import checkout, ensure_thread, find_thread, storable
+from .threads import checkout, ensure_thread, find_thread, resolved
 from .writer import Batch
 
 
 def is_excluded(store: Store, folder: str) -> bool:
-    project = _project(folder)
+    project = resolved(folder)
     return store.config.excludes(project, checkout(project)[0])
 
 
@@ -58,7 +57,7 @@ def store_launched(store: Store, thread: int, turn: Turn, launch: str, *, all_to
 
 
 def _thread(store: Store, prompt: Prompt) -> int:
-    namesake, project = find_thread(store, prompt.host, prompt.session), _project(prompt.folder)
+    namesake, project = find_thread(store, prompt.host, prompt.session), resolved(prompt.folder)
     if prompt.host != "goose" or namesake is None or namesake["project"] in (None, project):
         return ensure_thread(store, prompt.host, prompt.session, prompt.folder)
     # Two goose homes give the same ids. A thread has one project, so this one needs another key.
@@ -67,12 +66,8 @@ def _thread(store: Store, prompt: Prompt) -> int:
     return thread
 
 
-def _project(folder: str) -> str:
-    return storable(os.path.realpath(folder))
-
-
 def _branch(folder: str) -> str | None:
-    if checkout(_project(folder))[0] is None:
+    if checkout(resolved(folder))[0] is None:
         return None
     try:
         command = ["git", "-C", folder, "symbolic-ref", "--quiet", "--short", "HEAD"]

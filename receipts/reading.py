@@ -113,6 +113,7 @@ class Reading:
                 "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", id, self.offset, self._probe, state
             )
         self._version += 1
+        parser.presumed_stops.clear()
         if batch.announced:
             store.ring()
         return True

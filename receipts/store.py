@@ -86,9 +86,7 @@ class Store:
 
     def writing(self, *, wait: bool = True) -> Transaction:
         """`wait=False` is for a write that only saves work later, and so is not worth queueing for."""
-        if not wait:
-            self.rows("PRAGMA busy_timeout = 0")
-        return Transaction(self, "BEGIN IMMEDIATE")
+        return Transaction(self, "BEGIN IMMEDIATE", wait=wait)
 
     def reading(self) -> Transaction:
         """One consistent view for several queries."""
@@ -126,10 +124,14 @@ class Store:
 
 
 class Transaction:
-    def __init__(self, store: Store, begin: str) -> None:
-        self._store, self._begin = store, begin
+    def __init__(self, store: Store, begin: str, *, wait: bool = True) -> None:
+        self._store, self._begin, self._wait = store, begin, wait
 
     def __enter__(self) -> None:
+        if self._wait:
+            self._execute(self._begin)
+            return
+        self._store.rows("PRAGMA busy_timeout = 0")
         try:
             self._execute(self._begin)
         finally:

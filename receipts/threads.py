@@ -42,7 +42,7 @@ def ensure_thread(store: Store, host: str, name: str, folder: str | None, family
         )
         return ensure_thread(store, host, name, folder)
     if folder and thread["project"] is None:
-        project = storable(os.path.realpath(folder))
+        project = resolved(folder)
         store.run(
             "UPDATE threads SET project = ?, repo = ?, worktree = ? WHERE id = ?",
             project,
@@ -59,7 +59,7 @@ def checkout(folder: str) -> tuple[str | None, str | None]:
             return None, None
     try:
         own = os.path.join(folder, _first_line(git).removeprefix("gitdir: "))
-        common = storable(os.path.realpath(os.path.join(own, _first_line(os.path.join(own, "commondir")))))
+        common = resolved(os.path.join(own, _first_line(os.path.join(own, "commondir"))))
     except (OSError, ValueError):
         # A main checkout has a .git folder, and a submodule has no commondir.
         return folder, folder
@@ -73,10 +73,15 @@ def repo_folder(folder: str, repo: str | None, worktree: str | None) -> str:
     """
     if not os.path.isabs(folder):
         return folder
-    folder = storable(os.path.realpath(folder))
+    folder = resolved(folder)
     if not (worktree and is_within(folder, worktree)) or os.path.isdir(worktree):
         repo, worktree = checkout(folder)
     return repo + folder[len(worktree) :] if repo and worktree else folder
+
+
+def resolved(path: str) -> str:
+    """The name under which the store knows a folder."""
+    return storable(os.path.realpath(path))
 
 
 def storable(path: str) -> str:

@@ -11,7 +11,7 @@ from .store import Row, Store
 from .threads import IN_PROJECT, thread_by_id, within
 
 _LINKS = """
-    SELECT c.*, r.digest, r.fingerprint, r.status, (c.at, c.seq) < (p.floor_at, p.floor_seq) AS below_floor
+    SELECT c.*, r.digest, r.fingerprint, (c.at, c.seq) < (p.floor_at, p.floor_seq) AS below_floor
     FROM receipts c JOIN runs r ON r.id = c.run JOIN projects p ON p.id = c.project
     WHERE c.thread = ? AND c.position BETWEEN ? AND ?"""
 

@@ -12,7 +12,7 @@ from .prepared import Prepared
 from .store import Row, Store
 from .threads import ensure_thread, repo_folder, thread_by_id
 
-_RUN = "SELECT id, thread, writer, status, audience, fingerprint FROM runs"
+_RUN = "SELECT id, thread, writer, status, audience, fingerprint, at FROM runs"
 _STAND_IN = """SELECT id, launch FROM runs WHERE thread = ?1 AND at >= ?2 AND started_at <= ?2
     AND audience = ?3 AND launch IS NOT NULL AND ordinal IS NULL AND spawner IS NULL"""
 _UPSERT = """
@@ -165,8 +165,7 @@ class Batch:
         for run in runs:
             if run["status"] not in FORGOTTEN:
                 self._store.run("UPDATE runs SET status = 'retracted' WHERE id = ?", run["id"])
-                at = self._store.value("SELECT at FROM runs WHERE id = ?", run["id"])
-                self._announce(run["id"], run["audience"], "retracted", at)
+                self._announce(run["id"], run["audience"], "retracted", run["at"])
         if runs:
             window.withdraw(self._store, self._thread["id"], {run["id"] for run in runs})
 

@@ -14,6 +14,7 @@ from ..model.turn import PARTLY_METERED, UNMETERED, Addendum, Turn
 from ..receipts import discovery
 from ..receipts.catchup import CatchUp
 from ..receipts.markers import apply_markers, write_marker
+from ..receipts.paths import HOME_VARIABLES
 from ..receipts.prompts import store_launched, store_prompt
 from ..receipts.reading import Reading
 from ..receipts.store import Store
@@ -22,7 +23,6 @@ from ..transcripts.acp_prompt import Prompt
 
 # Hosts write their files a moment after they have answered.
 _FLUSH_MS = 5000
-_HOMES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 _OWN_RUNS = "SELECT digest FROM runs WHERE thread = ? AND spawner IS NULL AND trigger != 'notification'"
 
 
@@ -51,7 +51,7 @@ class HostFiles:
     def _catch_up(self, store: Store, prompt: Prompt) -> int:
         """The session's thread, or 0."""
         host, user = prompt.host, self._env.get("HOME") or os.path.expanduser("~")
-        home = os.path.abspath(self._env.get(_HOMES[host]) or os.path.join(user, f".{host}"))
+        home = os.path.abspath(self._env.get(HOME_VARIABLES[host]) or os.path.join(user, f".{host}"))
         apply_markers(store)
         if host == "codex":
             discovery.discover(store, host, home=home)

@@ -6,6 +6,7 @@ import os
 
 from ..model.errors import InputError
 from ..receipts.erasure import GONE
+from ..receipts.paths import absolute
 from ..receipts.reads import runs_that_read
 from ..receipts.store import Store
 from ..receipts.threads import repo_folder, storable
@@ -38,7 +39,7 @@ def by_prefix(store: Store, prefix: str, *, forgotten_too: bool = False) -> int:
     found = store.rows(
         f"""SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread WHERE r.digest >= ?1
         AND r.digest < ?1 || 'g' AND (?2 OR (NOT t.hidden AND r.status NOT IN {GONE})) LIMIT 2""",
-        storable(prefix),
+        prefix,
         forgotten_too,
     )
     if len(found) != 1:
@@ -48,7 +49,7 @@ def by_prefix(store: Store, prefix: str, *, forgotten_too: bool = False) -> int:
 
 def editors_of(store: Store, path: str) -> list[int]:
     """The runs that edited a file, in any worktree, themselves or through a sub-agent."""
-    folder, name = os.path.split(os.path.abspath(os.path.expanduser(path)))
+    folder, name = os.path.split(absolute(path))
     folder = real_path(folder)
     # The worktree may be gone by now, but its threads remember it.
     deleted = store.row(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from ..receipts.threads import IN_PROJECT, checkout, storable, within
+from ..receipts.threads import IN_PROJECT, checkout, resolved, storable, within
 
 # The run that a sub-agent's run `own` is counted under; any other run is its own.
 TOP_RUN = """CASE WHEN own.root IS NULL THEN own.id
@@ -44,4 +44,4 @@ class Selection(NamedTuple):
 
 
 def real_path(path: str) -> str:
-    return storable(os.path.realpath(os.path.expanduser(path)))
+    return resolved(os.path.expanduser(path))

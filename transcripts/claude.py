@@ -77,13 +77,14 @@ class ClaudeParser(Parser):
         """
         newest = [notes for notes in self._recent.values() if not notes["side"]][::-1]
         prompt = prompt_id or (newest[0]["prompt"] if newest else "")
+        expected = fingerprint(answer)
         for notes in newest:
             if prompt not in (notes["prompt"], notes["key"]) and (notes["named"] or notes is not newest[0]):
                 continue
             if not answer:
                 finished = notes["phase"] == "answered" and notes.get("reply")
                 return notes if finished or rows.writes_summary(notes["version"]) else None
-            said = [block for words, block in notes["said"] if words == fingerprint(answer)]
+            said = [block for words, block in notes["said"] if words == expected]
             if any(said) if repeated else said:
                 return notes
             if repeated:
@@ -91,8 +92,8 @@ class ClaudeParser(Parser):
         return None
 
     def _row(self, kind: object, row: Json) -> None:
-        uuid = label(mapping(row.get("forkedFrom")).get("messageUuid")) or label(row.get("uuid"))
         own = label(row.get("uuid"))
+        uuid = label(mapping(row.get("forkedFrom")).get("messageUuid")) or own
         tree = self._tree
         compacted = self.memory.get("compacted")
         if own in tree.owners or (compacted and rows.predates(row, compacted)):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ..model.clock import from_iso
 from ..model.turn import Request
 from .fields import (
@@ -15,7 +13,7 @@ from .fields import (
     mapping,
     mappings,
     plan_event,
-    string,
+    version_numbers,
 )
 
 TYPE_CHECKING = False
@@ -81,7 +79,7 @@ def predates(row: Json, at: int) -> bool:
 
 def writes_summary(version: object) -> bool:
     """Whether this version of Claude Code can be counted on to write `stop_hook_summary`."""
-    return [int(n) for n in re.findall("[0-9]{1,9}", string(version))[:3]] >= _FIRST_VERSION_WITH_SUMMARY
+    return version_numbers(version) >= _FIRST_VERSION_WITH_SUMMARY
 
 
 def stop_was_refused(summary: Json) -> bool:

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-import re
-
 from ..model.clock import from_iso
 from ..model.turn import FOLLOW, REPORTS, WIRE, Request, Retraction, Revert, Turn, run_id
 from . import codex_tools as tools
-from .fields import content_parts, content_text, count, has_counts, label, mapping, string, strings
+from .fields import (
+    content_parts,
+    content_text,
+    count,
+    has_counts,
+    label,
+    mapping,
+    string,
+    strings,
+    version_numbers,
+)
 from .parser import REMEMBERED_TURNS, Parser
 
 TYPE_CHECKING = False
@@ -52,14 +60,13 @@ class CodexParser(Parser):
         elif meta.get("attached_thread") is True or meta.get("thread_source") == "tui_side_chat":
             side = "side_chat"
         base = mapping(meta.get("history_base"))
-        version = [int(n) for n in re.findall("[0-9]{1,9}", string(meta.get("cli_version")))[:2]]
         self.memory.update(
             cwd=label(meta.get("cwd")),
             side=side,
             branch=label(mapping(meta.get("git")).get("branch")) or None,
             start=count(meta.get("subagent_history_start_ordinal")),
             paginated=meta.get("history_mode") == "paginated",
-            recorded=version >= _VERSION_SEEN_WITH_USAGE_RECORDS,
+            recorded=version_numbers(meta.get("cli_version")) >= _VERSION_SEEN_WITH_USAGE_RECORDS,
             # Only a legacy fork copies turns; a paginated one points at them.
             copied_from=None if base or self._successor else label(meta.get("forked_from_id")) or None,
         )
@@ -232,7 +239,6 @@ class CodexParser(Parser):
         if not self._is_open(event) and not (_TURN in self.open and self.open[_TURN].trigger == "review"):
             return
         turn = self.open[_TURN]
-        turn.notes["started"] = True
         if not turn.answer:
             self._say(string(event.get("last_agent_message")))
         if event.get("error"):

@@ -38,6 +38,10 @@ def count(value: object) -> int:
     return int(value) if (type(value) is int or type(value) is float) and 0 <= value < _MAX_COUNT else 0
 
 
+def version_numbers(value: object) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,9}", string(value))]
+
+
 def has_counts(usage: Json) -> bool:
     """Usage that cannot be read is unknown, which is not the same as none."""
     return type(usage.get("input_tokens")) in (int, float) or type(usage.get("output_tokens")) in (int, float)

@@ -36,10 +36,6 @@ def runs(*filters):
     return json_lines("log", "--json", *filters)[::-1]
 
 
-def stored_bytes():
-    return b"".join(path.read_bytes() for path in Path(store_home()).glob("*"))
-
-
 def logged_failures():
     return [failure["message"] for failure in failures(store_home()) if failure["code"] == "RECORDER_FAILED"]
 

@@ -23,8 +23,8 @@ from tests.recorder.processes import (
     locked_store,
     logged_failures,
     runs,
-    stored_bytes,
 )
+from tests.stores import stored_bytes
 
 pytestmark = pytest.mark.usefixtures("config")
 

@@ -13,8 +13,9 @@ import pytest
 from tests.commands import TURNFEED, start, turnfeed
 from tests.recorder import fake_agent
 from tests.recorder.collector import OtlpCollector
-from tests.recorder.processes import PATIENCE, Peer, is_running, runs, stored_bytes
+from tests.recorder.processes import PATIENCE, Peer, is_running, runs
 from tests.recorder.test_proxy import PARROT, call_parrot
+from tests.stores import stored_bytes
 
 pytestmark = pytest.mark.usefixtures("config")
 

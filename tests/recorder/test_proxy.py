@@ -11,7 +11,8 @@ from mcp import Client, StdioServerParameters
 from tests.commands import TURNFEED, turnfeed
 from tests.hosts import Claude
 from tests.recorder import records_server
-from tests.recorder.processes import Peer, eventually, locked_store, logged_failures, runs, stored_bytes
+from tests.recorder.processes import Peer, eventually, locked_store, logged_failures, runs
+from tests.stores import stored_bytes
 from turnfeed.receipts.paths import store_home
 from turnfeed.receipts.reads import add_reads, reads_of, runs_that_read
 from turnfeed.receipts.store import open_store

@@ -7,7 +7,8 @@ import signal
 import pytest
 
 from tests.commands import json_lines, start, turnfeed
-from tests.recorder.processes import PATIENCE, await_no_stray, locked_store, runs, stored_bytes
+from tests.recorder.processes import PATIENCE, await_no_stray, locked_store, runs
+from tests.stores import stored_bytes
 
 pytestmark = pytest.mark.usefixtures("config")
 
