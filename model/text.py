@@ -6,17 +6,30 @@ import json
 import re
 import sys
 from hashlib import sha256
-from unicodedata import normalize
+from itertools import groupby
+from unicodedata import combining, is_normalized, normalize
 from zlib import crc32
 
 
 def sanitise(text: str) -> str:
     """Replace what UTF-8 and SQLite cannot hold, and settle line ends and composition."""
     if not text.isascii():
-        text = normalize("NFC", text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace"))
+        try:
+            text.encode("utf-16-le")
+        except UnicodeEncodeError:
+            text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        if not is_normalized("NFC", text):
+            text = normalize("NFC", re.sub(r"[^\w\0-\x7f]{32,}", _with_marks_in_order, text))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\0", "\ufffd")
+
+
+def _with_marks_in_order(symbols: re.Match[str]) -> str:
+    """`normalize` would put combining marks in this same order, but it takes quadratic time to."""
+    decomposed = "".join(normalize("NFD", symbol) for symbol in symbols[0])
+    runs = groupby(decomposed, key=lambda symbol: combining(symbol) > 0)
+    return "".join("".join(sorted(run, key=combining)) for _, run in runs)
 
 
 def normalise(text: str) -> str:
