@@ -1,120 +1,222 @@
-"""Removes secrets by their known shapes. Entropy is no guide: it misses keys and hits file names."""
+"""Puts captured text into the form in which it is stored: without secrets, and cut to size.
+
+A secret is known by its shape or by its name. Entropy alone is no guide: it misses keys and hits file names.
+Text that has been through here once comes out the same the next time.
+"""
 
 from __future__ import annotations
 
-import re
-
+from .secret_keys import LONGEST_KEY, key_lines
+from .secret_names import strength
+from .secret_settings import field, settings
+from .secret_shapes import SHORTEST_TOKEN, aws_secrets, long_runs, tokens, url_credentials
+from .secret_values import CUT, GAP, MARK, pattern
 from .text import sanitise
 
-MARK = "[REDACTED]"
-CUT = "… [cut]"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import re
+    from collections.abc import Iterator
 
-# Every built-in shape can be recognised this soon after its start.
-_LOOKAHEAD = 400
-_TOKEN_MASK = bytes(chr(byte).isalnum() or chr(byte) in "_-.~+/" for byte in range(256))
-_LONG_RUN = b"\1" * 20
-# A letter just before a key may end an escape: of JSON (\n), of a URL (%3D) or of a colour code.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9\[][mK]))"
+    from .secret_values import Span
 
+__all__ = ["CUT", "GAP", "MARK", "REVISION", "Redactor"]
 
-def _token(prefix: str, rest: str) -> tuple[str, str]:
-    return prefix, f"{_START}({re.escape(prefix)}{rest})"
+# Raise it when more is found, and stored text is redacted again.
+REVISION = 2
 
-
-# A shape is a literal that every match contains, and a pattern whose first group is the secret. Looking for
-# the literal is far quicker than a regex scan, and spares a hook from compiling patterns it won't need.
-# In these shapes the literal is in, or just before, a long run of token characters.
-_TOKEN_SHAPES = (
-    _token("sk-", r"(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{20}[\w-]*)"),
-    ("k_live_", _START + r"([sr]k_live_\w{16,})"),
-    ("k_test_", _START + r"([sr]k_test_\w{16,})"),
-    *(_token(f"gh{kind}_", r"[A-Za-z0-9]{30,}") for kind in "pousr"),
-    _token("github_pat_", r"\w{22,}"),
-    _token("glpat-", r"[\w-]{20,}(?:\.[\w-]+)*"),
-    _token("AKIA", r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    _token("ASIA", r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    _token("AIza", r"[\w-]{30,}"),
-    _token("GOCSPX-", r"[\w-]{20,}"),
-    _token("ya29.", r"[\w.-]{20,}"),
-    _token("xox", r"[abeprs]-[\w-]{15,}"),
-    _token("xapp-", r"\d-[\w-]{15,}"),
-    _token("xai-", r"[A-Za-z0-9]{40,}"),
-    _token("gsk_", r"[A-Za-z0-9]{40,}"),
-    _token("hf_", r"[A-Za-z0-9]{30,}"),
-    _token("npm_", r"[A-Za-z0-9]{36,}"),
-    _token("pypi-", r"Ag[\w-]{30,}"),
-    _token("whsec_", r"[A-Za-z0-9+/=]{24,}"),
-    _token("SG.", r"[\w-]{20,}\.[\w-]{20,}"),
-    _token("eyJ", r"[\w-]{8,}+(?:\.[\w-]{8,}+(?:\.[\w-]*+)+|\.?[\w-]*+\Z(?<=[\w.-]{200}))"),
-    ("hooks.slack.com/", r"hooks\.slack\.com/services/([\w/]{20,})"),
-    ("ecret_access_key", r"ecret_access_key\W{1,8}([A-Za-z0-9/+]{40,})"),
-    ("ECRET_ACCESS_KEY", r"ECRET_ACCESS_KEY\W{1,8}([A-Za-z0-9/+]{40,})"),
-    ("SecretAccessKey", r"SecretAccessKey\W{1,8}([A-Za-z0-9/+]{40,})"),
-    ("earer ", r"[Bb]earer ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)"),
-)
-_OTHER_SHAPES = (
-    ("Basic ", r"(?i:authorization)\W{1,8}Basic ([A-Za-z0-9+/]{8,}=*)"),
-    ("://", r"://[^\s/:\"']{0,128}:([^\s/\"]{1,256})@"),
-    (
-        "PRIVATE KEY",
-        r"(-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:(?!-----BEGIN )[\s\S]){0,16384}?-----END [A-Z0-9 ]{0,40}-----"
-        r"|(?:(?:\s|\\[nr]|\d++[\t→:])*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))*+))",
-    ),
-)
+# A secret can be recognised this soon after its start, and its name is no further before it.
+_CONTEXT = 400
+_LONGEST_TOKEN = 8000
+_USUAL_KEY = 4000
+# A cut can leave what looks like a secret, such as the first half of a call, this close to it.
+_SEAM = 100
+# Settling line ends and composition shrinks a text, at most to a quarter.
+_MOST_SHRINKAGE = 4
+_MOST_PASSES = 4
+_LONGEST_REMEMBERED = 500
+_MOST_REMEMBERED = 4096
+_COLOUR = r"(?: (?:\x1b|\\{1,2}(?:u001[bB]|x1[bB]|033)) (?: \[[\d;]{0,40}[mK] | \(B ) )++"
+_MARKERS = r"\[REDACTED\] | \n…[ ]\[cut\][ ]…\n | …[ ]\[cut\]"
 
 
 class Redactor:
-    """Puts text into the form in which it is stored."""
-
     def __init__(self, patterns: tuple[re.Pattern[str], ...] = ()) -> None:
         self._patterns = patterns
+        # Paths, commands and tools' stock replies come by again and again.
+        self._harmless: set[str] = set()
 
     def whole(self, text: str) -> str:
-        text = sanitise(text)
-        return self._redact(text, text, len(text))
+        is_short = len(text) <= _LONGEST_REMEMBERED
+        if is_short and text in self._harmless:
+            return text
+        redacted = self._settled(sanitise(text))
+        if is_short and redacted == text:
+            if len(self._harmless) >= _MOST_REMEMBERED:
+                self._harmless.clear()
+            self._harmless.add(text)
+        return redacted
 
     def capped(self, text: str, limit: int) -> str:
         """The first `limit` characters. A secret that straddles the cut is still removed."""
-        # Nothing is known of a user's pattern, so it has to see all of the text.
-        text = sanitise(text if self._patterns else text[: 2 * limit + _LOOKAHEAD])
-        kept = self._redact(text, text[: limit + _LOOKAHEAD], limit)
-        return kept + CUT if len(text) > limit else kept
+        if len(text) <= limit and len(text := self.whole(text)) <= limit:
+            return text
+        window = self._window(text, limit)
+        if len(window) <= limit or _fits(text, limit, len(CUT) if text.endswith(CUT) else 0):
+            return self.whole(text)
+        spans = self._secrets(window)
+        kept = _part(window, spans, 0, limit) + CUT
+        return self._settled(kept) if spans or self._secrets(kept[-_SEAM:]) else kept
+
+    def ends(self, text: str, limit: int) -> str:
+        """The start and the end, `limit` characters in all. No secret survives at either cut."""
+        if len(text) <= limit and len(text := self.whole(text)) <= limit:
+            return text
+        if len(text) <= _MOST_SHRINKAGE * limit:
+            text = sanitise(text)
+        if _fits(text, limit, _markers_in(text, limit)):
+            return self.whole(text)
+        half = limit // 2
+        cut = len(text) - (limit - half)
+        head = self._window(text, half)
+        tail = sanitise(text if self._patterns else text[_context_start(text, cut) :])
+        in_head, in_tail = self._secrets(head), self._secrets(tail)
+        start = _part(head, in_head, 0, half)
+        end = _part(tail, in_tail, len(tail) - len(sanitise(text[cut:])), len(tail))
+        if in_head or in_tail or self._secrets(start[-_SEAM:] + GAP + end[:_SEAM]):
+            return self._settled(start + GAP + end)
+        return start + GAP + end
 
     def named(self, name: str, value: str) -> str:
-        """Some secrets are known only by their field's name, as in {"aws_secret_access_key": ...}."""
-        if not name.lower().endswith(("accesskey", "access_key", "authorization")):
+        """Some secrets are known only by their field's name, as in {"password": ...}."""
+        if not strength(name):
             return value
-        return self.whole(f"{name}: {value}").partition(": ")[2] or MARK
+        return _marked(value, field(name, value), 0, len(value))
 
-    def _redact(self, text: str, window: str, limit: int) -> str:
-        shapes = [pattern for literal, pattern in _OTHER_SHAPES if literal in window]
-        if tokens := _long_runs(window):
-            shapes += [pattern for literal, pattern in _TOKEN_SHAPES if literal in tokens]
-        if not shapes and not self._patterns:
-            return text[:limit]
-        spans = [match.span(1) for pattern in shapes for match in re.finditer(pattern, window, re.ASCII)]
+    def _window(self, text: str, limit: int) -> str:
+        """As much of the start as it takes to find every secret that begins before `limit`."""
+        size = _context_end(text, limit)
+        # Nothing is known of a user's pattern, so it has to see all of the text.
+        if self._patterns or len(text) <= size:
+            return sanitise(text)
+        window = sanitise(text[:size])
+        if len(window) < size:
+            window = sanitise(text[: _MOST_SHRINKAGE * (limit + _USUAL_KEY)])
+            return window[: _context_end(window, limit)]
+        return window
+
+    def _settled(self, text: str) -> str:
+        """A mark can bring another secret to light, which must not wait for the next redaction."""
+        passes = 0
+        while passes < _MOST_PASSES and (spans := self._secrets(text)):
+            text = _marked(text, spans, 0, len(text))
+            passes += 1
+        return text
+
+    def _secrets(self, text: str) -> list[Span]:
+        spans = _built_in(text)
+        if "\x1b" in text or "\\" in text and pattern(r"\\(?:u001[bB]|x1[bB]|033)").search(text):
+            spans += _behind_colours(text)
         for custom in self._patterns:
-            start = 0
-            # An open turn's text comes by again, and its marks must survive a pattern that matches them.
-            for piece in text.split(MARK):
-                spans += [(start + m.start(), start + m.end()) for m in custom.finditer(piece) if m[0]]
-                start += len(piece) + len(MARK)
-        pieces, done = [], 0
-        for start, end in sorted(spans):
-            if done <= start < limit:
+            spans += _matches_between_markers(custom, text)
+        return spans
+
+
+def _built_in(text: str) -> list[Span]:
+    # One byte for each character, so that places in the two agree.
+    ascii_text = text.encode("ascii", "replace")
+    spans = settings(text, text.lower() if text.isascii() else ascii_text.lower().decode())
+    if "@" in text:
+        spans += url_credentials(text)
+    if len(text) >= SHORTEST_TOKEN and (runs := long_runs(text, ascii_text)):
+        spans += tokens(text, runs)
+        has_mark = "[" in text and MARK in text
+        if has_mark or "IA" in runs:
+            spans += aws_secrets(text)
+        if has_mark or "-Lines: " in runs:
+            return spans + list(key_lines(text))
+    # One rare letter is found many times as fast as a word.
+    if "Y" in text and "PRIVATE KEY" in text:
+        spans += key_lines(text)
+    return spans
+
+
+def _behind_colours(text: str) -> Iterator[Span]:
+    """`grep --color` puts its codes in the middle of a token, or between a name and its value."""
+    from bisect import bisect_left, bisect_right
+
+    places, removed = [], [0]
+    for code in pattern(_COLOUR).finditer(text):
+        places.append(code.start() - removed[-1])
+        removed.append(removed[-1] + len(code[0]))
+    for start, end in _built_in(pattern(_COLOUR).sub("", text)):
+        yield start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)]
+
+
+def _matches_between_markers(custom: re.Pattern[str], text: str) -> Iterator[Span]:
+    """Stored text comes by again, and its markers must survive a pattern that matches them."""
+    markers = [marker.span() for marker in pattern(_MARKERS).finditer(text)] if "[" in text else []
+    start = 0
+    for end, following in (*markers, (len(text), 0)):
+        yield from (match.span() for match in custom.finditer(text, start, end) if match[0])
+        start = following
+
+
+def _marked(text: str, spans: list[Span], first: int, last: int) -> str:
+    """`text[first:last]`, with a mark for each secret that reaches into it."""
+    pieces: list[str] = []
+    done = first
+    for start, end in sorted(spans):
+        if start >= last:
+            break
+        if end > done:
+            if start >= done or not pieces:
                 pieces += [text[done:start], MARK]
-            elif start >= limit:
-                break
-            done = max(done, end)
-        return "".join(pieces) + text[done:limit]
+            done = end
+    return "".join(pieces) + text[done:last]
 
 
-def _long_runs(text: str) -> str:
-    """The long runs of token characters, each with what leads up to it. Most text has few."""
-    mask = text.encode("ascii", "replace").translate(_TOKEN_MASK) + b"\0"
-    runs, end = [], 0
-    while (start := mask.find(_LONG_RUN, end)) >= 0:
-        end = mask.find(0, start)
-        runs.append(text[max(start - 24, 0) : end])
-    return " ".join(runs)
+def _part(text: str, spans: list[Span], first: int, last: int) -> str:
+    """Like `_marked`, and a mark that is there already is not cut in two."""
+    cut = first or last
+    mark = text.find(MARK, max(cut - len(MARK) + 1, 0), cut + len(MARK) - 1)
+    return _marked(text, spans if mark < 0 else [*spans, (mark, mark + len(MARK))], first, last)
+
+
+def _fits(text: str, limit: int, markers: int) -> bool:
+    """A mark counts as one character: it may be longer than its secret, and must not cause a second cut."""
+    excess = len(text) - markers - limit
+    if excess <= 0:
+        return True
+    saved = len(MARK) - 1
+    if excess > limit * saved or not pattern(r"\[REDACTED\]").search(text, 0, limit + markers + saved):
+        return False
+    return excess <= text.count(MARK) * saved
+
+
+def _markers_in(text: str, limit: int) -> int:
+    if len(text) <= limit * len(MARK) + len(GAP) and "…" in text and GAP in text:
+        return len(GAP)
+    return len(CUT) if text.endswith(CUT) else 0
+
+
+def _context_end(text: str, cut: int) -> int:
+    """Where to stop reading, to find every secret that starts before `cut`."""
+    line_end = text.find("\n", cut + _SEAM, cut + _CONTEXT)
+    end = line_end + 1 if line_end >= 0 else cut + _CONTEXT
+    # Output that starts in the middle of a key has only the END marker to show for it.
+    if text.find("Y", cut, cut + _USUAL_KEY) >= 0:
+        return max(end, text.find("PRIVATE KEY", cut, cut + _USUAL_KEY) + _SEAM)
+    return end
+
+
+def _context_start(text: str, cut: int) -> int:
+    """Where to start reading, to find every secret that ends after `cut`."""
+    near = max(cut - _CONTEXT, 0)
+    earliest = max(near - _LONGEST_TOKEN, 0)
+    line = max(text.rfind("\n", earliest, near), earliest)
+    marker = max(
+        text.rfind("PRIVATE KEY", max(cut - LONGEST_KEY, 0), cut),
+        text.rfind("Private-Lines", max(cut - _USUAL_KEY, 0), cut),
+    )
+    return line if marker < 0 else min(line, max(marker - _CONTEXT, 0))
