@@ -42,7 +42,8 @@ def _print(by: list[str], groups: list[Group], totals: Group) -> None:
     rows.append(("total", *[""] * (len(by) - 1), *_numbers(totals), ""))
     print_table((*map(str.upper, by), *_NUMBERS, ""), rows, numeric=_NUMBERS)
     if models := printable(", ".join(totals.unpriced_models)):
-        print(f"\n+ No price is known for {models}; config.toml can add one.")
+        print(f"\n+ No price is known for {models}.")
+        print("  For a new model, upgrade genai-prices; config.toml can add any price.")
 
 
 def _numbers(group: Group) -> tuple[str, ...]:

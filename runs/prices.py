@@ -8,19 +8,24 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from bisect import bisect_left
 from datetime import UTC, datetime
-from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.text import digest
 from ..model.version import VERSION
+from .price_names import listings
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, ModelPrice
+    from decimal import Decimal
+
+    from genai_prices.types import ModelInfo, ModelPrice, PriceVariant
 
 QUARTER_MS = 15 * 60 * 1000
 _MILLION = 1_000_000
+# Anthropic's surcharge on every kind of token, by `inference_geo`. genai-prices does not have it.
+_GEO_FACTORS = {"us": 1.1}
 
 Overrides = dict[str, dict[str, float]]
 
@@ -49,50 +54,75 @@ class Tariff(NamedTuple):
         return (fresh * rates.input + cached + output * rates.output) / _MILLION + rates.request
 
 
+class _Model(NamedTuple):
+    info: ModelInfo
+    # The prices of its speeds and service tiers.
+    variants: list[PriceVariant]
+
+
 def price_name(model: str, tier: str) -> str:
     """How the config, and the list of what could not be priced, name a model at a tier."""
-    return f"{model} ({tier})" if tier else model
+    service, _ = _service_and_geo(tier)
+    return f"{model} ({service})" if service else model
 
 
 def edition(overrides: Overrides) -> str:
     """Changes whenever a price may have. It does without importing genai-prices, which is slow."""
-    spec = PathFinder.find_spec("genai_prices")
-    data = os.stat(os.path.join(os.path.dirname(spec.origin), "data.py")) if spec and spec.origin else None
-    return digest(json.dumps([VERSION, data and (data.st_size, data.st_mtime_ns), overrides]))
+    return digest(json.dumps([VERSION, _installed_release(), overrides]))
+
+
+def _installed_release() -> str:
+    # The name of the .dist-info folder has the version. importlib.metadata takes 20 ms to import.
+    for folder in filter(os.path.isdir, sys.path):
+        try:
+            names = sorted(name for name in os.listdir(folder) if name.startswith("genai_prices-"))
+        except OSError:
+            continue
+        if names:
+            return " ".join(names)
+    from importlib.metadata import version
+
+    return version("genai-prices")
 
 
 class PriceList:
     def __init__(self, overrides: Overrides) -> None:
         self._overrides = overrides
-        self._models: dict[str, ModelInfo | None] = {}
+        self._models: dict[str, _Model | None] = {}
         self._in_force: dict[tuple[str, str, int], Tariff | None] = {}
-        self._known: dict[str, list[tuple[ModelPrice, Tariff]]] = {}
+        self._known: dict[tuple[str, str], list[tuple[ModelPrice, Tariff]]] = {}
 
     def tariff(self, model: str, tier: str, quarter: int) -> Tariff | None:
-        """The tariff in force in this quarter of an hour since the epoch, if there is one."""
+        """The tariff in force in this quarter of an hour since the epoch, if there is one.
+
+        `tier` has a speed or service tier, a geography, both or neither: "fast", "us", "fast us".
+        """
         key = (model, tier, quarter)
         if key not in self._in_force:
-            own = self._overrides.get(price_name(model, tier))
+            own = self._overrides.get(f"{model} ({tier})") or self._overrides.get(price_name(model, tier))
             self._in_force[key] = _own_tariff(own) if own else self._listed(*key)
         return self._in_force[key]
 
     def _listed(self, model: str, tier: str, quarter: int) -> Tariff | None:
         if model not in self._models:
             self._models[model] = _find(model)
-        info = self._models[model]
-        if info is None:
+        service, geo = _service_and_geo(tier)
+        found = self._models[model]
+        price = _price_at(found, service, quarter) if found else None
+        if price is None:
             return None
-        offered = [variant.when for variant in info.price_variants or () if tier in variant.when.values()]
-        if tier and not offered:
-            return None
-        moment = datetime.fromtimestamp(quarter * QUARTER_MS / 1000, UTC)
-        price = info.get_prices(moment, offered[0] if tier else None)
-        known = self._known.setdefault(model, [])
+        known = self._known.setdefault((model, geo), [])
         for other, tariff in known:
             if other is price or other == price:
                 return tariff
-        known.append((price, _tariff(price)))
+        known.append((price, _tariff(price, _GEO_FACTORS.get(geo, 1))))
         return known[-1][1]
+
+
+def _service_and_geo(tier: str) -> tuple[str, str]:
+    """A geography is the last word, and is a code of two letters."""
+    service, _, last = tier.rpartition(" ")
+    return (service, last) if service or len(last) == 2 else (tier, "")
 
 
 def _own_tariff(price: dict[str, float]) -> Tariff:
@@ -101,45 +131,62 @@ def _own_tariff(price: dict[str, float]) -> Tariff:
     return Tariff([], [Rates(price["input"], read, written, written_1h, price["output"])])
 
 
-def _find(model: str) -> ModelInfo | None:
-    from genai_prices.data_snapshot import get_snapshot
+def _find(model: str) -> _Model | None:
+    from genai_prices import Usage, calc_price
 
-    # Hosts append options, as in claude-opus-5-5[1m]. Gateways name the vendor in front.
-    name = model.partition("[")[0]
-    provider = "aws" if "anthropic." in name else "openrouter" if "/" in name else None
-    try:
-        return get_snapshot().find_provider_model(name, None, provider, None)[1]
-    except LookupError:
-        return None
-
-
-def _tariff(price: ModelPrice) -> Tariff:
-    from genai_prices.types import ModelPrice, TieredPrices, calc_unit_price
-
-    units = {name: unit for name, unit in vars(price).items() if unit is not None and name[0] != "_"}
-    tiered = [unit for unit in units.values() if isinstance(unit, TieredPrices)]
-    thresholds = sorted({tier.start for unit in tiered for tier in unit.tiers})
-    flat = [
-        ModelPrice(**{name: calc_unit_price(unit, 1, size, 1) for name, unit in units.items()})
-        for size in (0, *(threshold + 1 for threshold in thresholds))
-    ]
-    return Tariff(thresholds, [_rates(price) for price in flat])
+    for listing in listings(model):
+        try:
+            found = calc_price(Usage(), listing.model, provider_id=listing.provider)
+        except LookupError:
+            continue
+        # A reseller without its own entry borrows the maker's standard price, but not its tiers.
+        is_own = any(found.model is info for info in found.provider.models)
+        return _Model(found.model, (found.model.price_variants or []) if is_own else [])
+    return None
 
 
-def _rates(price: ModelPrice) -> Rates:
+def _price_at(model: _Model, service: str, quarter: int) -> ModelPrice | None:
+    moment = datetime.fromtimestamp(quarter * QUARTER_MS / 1000, UTC)
+    if not service:
+        return model.info.get_prices(moment)
+    # For a tier that it does not know, genai-prices would give the standard price.
+    contexts = [variant.when for variant in model.variants if service in variant.when.values()]
+    return model.info.get_prices(moment, contexts[0]) if contexts else None
+
+
+def _tariff(price: ModelPrice, factor: float) -> Tariff:
+    from genai_prices.types import TieredPrices
+
+    kinds = ("input", "cache_read", "cache_write", "cache_write_5m", "cache_write_1h", "output")
+    units = [getattr(price, f"{kind}_mtok", None) for kind in kinds]
+    thresholds = sorted(
+        {tier.start for unit in units if isinstance(unit, TieredPrices) for tier in unit.tiers}
+    )
+    smallest_inputs = [0, *(threshold + 1 for threshold in thresholds)]
+    return Tariff(thresholds, [_rates(price, size, factor) for size in smallest_inputs])
+
+
+def _rates(price: ModelPrice, size: int, factor: float) -> Rates:
+    """Each rate is what one more token adds to a request with `size` tokens of input."""
+
+    def rate(*kinds: str) -> float:
+        return float((_cost(price, size, kinds) - _cost(price, size)) * _MILLION) * factor
+
+    # genai-prices counts cached tokens as a part of the input.
+    return Rates(
+        input=rate("input"),
+        cache_read=rate("input", "cache_read"),
+        cache_write=rate("input", "cache_write", "cache_write_5m"),
+        cache_write_1h=rate("input", "cache_write", "cache_write_1h"),
+        output=rate("output"),
+        request=float(_cost(price, 0)),
+    )
+
+
+def _cost(price: ModelPrice, size: int, one_more_of: tuple[str, ...] = ()) -> Decimal:
     from genai_prices import Usage
 
-    def cost(*kinds: str) -> float:
-        counts = {"input_tokens": 0, "output_tokens": 0} | {f"{kind}_tokens": _MILLION for kind in kinds}
-        return float(price.calc_price(Usage(**counts))["total_price"])
-
-    request = cost()
-    # genai-prices counts cached tokens as a part of the input.
-    kinds = (
-        ("input",),
-        ("input", "cache_read"),
-        ("input", "cache_write", "cache_write_5m"),
-        ("input", "cache_write", "cache_write_1h"),
-        ("output",),
-    )
-    return Rates._make([*(cost(*kind) - request for kind in kinds), request])
+    counts = {"input_tokens": size, "output_tokens": 0}
+    for kind in one_more_of:
+        counts[f"{kind}_tokens"] = counts.get(f"{kind}_tokens", 0) + 1
+    return price.calc_price(Usage(**counts))["total_price"]

@@ -116,7 +116,7 @@ def test_usage_names_what_it_cannot_price(project):
     assert [run.cost_usd for run in runs()] == [pytest.approx(cost), None]
     table = turnfeed("usage", "--by", "model").stdout
     assert "█" in table
-    assert "No price is known for house-model" in table
+    assert "No price is known for house-model" in table and "upgrade genai-prices" in table
 
 
 def test_an_answer_with_no_word_on_its_tokens_has_unknown_usage(project):
