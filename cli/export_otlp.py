@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
+import random
 import time
 from typing import TYPE_CHECKING
 
 from ..model.clock import to_datetime
-from ..model.errors import CursorError
+from ..model.errors import CursorError, TurnfeedError
 from ..model.text import digest, warn
 from ..receipts.paths import store_home
 from ..receipts.store import open_store
@@ -18,7 +19,7 @@ from ..runs.selection import Selection, real_path
 from .reports import caught_up
 
 if TYPE_CHECKING:
-    from ..runs.otlp import Collector
+    from ..runs.collector import Collector, Delivery
 
 _LONGEST_PAUSE = 60
 
@@ -33,16 +34,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def export(arguments: argparse.Namespace, selection: Selection) -> int:
-    from ..runs.otlp import Collector, Traces
+    from ..runs.collector import Collector
+    from ..runs.otlp import Traces
 
     collector = Collector(arguments.otlp)
     with caught_up(refresh_costs, must_write=arguments.follow) as store:
         if not arguments.follow:
             traces = Traces(store, include_text=arguments.include_text)
-            collector.send(span for run in reversed(find_runs(store, selection)) for span in traces.of(run))
+            oldest_first = reversed(find_runs(store, selection))
+            _report(collector.send(span for run in oldest_first for span in traces.of(run)))
     if arguments.follow:
         _follow(collector, selection, arguments.include_text)
     return 0
+
+
+def _report(delivery: Delivery) -> None:
+    if complaint := delivery.complaint():
+        if delivery.rejected:
+            raise TurnfeedError(complaint)
+        warn(complaint)
 
 
 def _follow(collector: Collector, selection: Selection, include_text: bool) -> None:
@@ -64,24 +74,28 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
                 since=since,
                 until=until,
             ):
-                _send_until_taken(collector, event.run.id, include_text)
+                # A run that the collector rejects must not hold up those after it.
+                if complaint := _send_when_available(collector, event.run.id, include_text).complaint():
+                    warn(f"run {event.run.id[:10]}: {complaint}")
         except CursorError:
             # The store was rebuilt or pruned. The ids are stable, so starting over is safe.
             os.remove(cursor)
 
 
-def _send_until_taken(collector: Collector, id: str, include_text: bool) -> None:
-    from ..runs.otlp import SendError, Traces
+def _send_when_available(collector: Collector, id: str, include_text: bool) -> Delivery:
+    from ..runs.collector import Unavailable
+    from ..runs.otlp import Traces
 
-    pause = 1
+    backoff = 1
     while True:
         try:
             # Read anew each time: the run may be forgotten while the collector is down.
             with open_store(store_home()) as store:
                 rowid = by_prefix(store, id, forgotten_too=True)
-                collector.send(Traces(store, include_text=include_text).of(rowid))
-            return
-        except SendError as error:
-            warn(f"{error}; trying again in {pause} s")
+                return collector.send(Traces(store, include_text=include_text).of(rowid))
+        except Unavailable as error:
+            # The jitter keeps a team's machines from all coming back at once.
+            pause = max(error.retry_after, backoff * random.uniform(0.8, 1.2))
+            warn(f"{error}; trying again in {pause:.0f} s")
             time.sleep(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            backoff = min(backoff * 2, _LONGEST_PAUSE)

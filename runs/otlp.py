@@ -6,24 +6,17 @@ Every id is derived from the run's, so sending a run twice, from any machine, na
 from __future__ import annotations
 
 import json
-import logging
 import re
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from hashlib import sha256
-from itertools import islice
 from typing import Any
-from urllib.parse import urlsplit
 
-import requests
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan
-from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from ..model.errors import TurnfeedError, UsageError
 from ..model.redact import CUT
 from ..model.run import AgentRun, ToolCall, Usage
 from ..model.version import VERSION
@@ -31,56 +24,11 @@ from ..receipts.store import Store
 from .costs import Costs
 from .load import children, load_runs
 
-# Together these keep a request within what collectors accept.
-_BATCH_SPANS = 128
+# With the limit on a batch, this keeps a request within what collectors accept.
 _MAX_TEXT = 32_000
 _PROVIDERS = {"claude": "anthropic", "gpt": "openai", "o3": "openai", "o4": "openai", "gemini": "gcp.gemini"}
 _NAME_THEIR_TOOLS = ("claude", "codex", "gemini", "goose")
 _SCOPE = InstrumentationScope("turnfeed", VERSION)
-
-
-class SendError(TurnfeedError):
-    """The collector did not take a batch."""
-
-
-class Collector(logging.Handler):
-    """It is a log handler because the exporter gives the cause of a failure only to its log."""
-
-    def __init__(self, url: str) -> None:
-        super().__init__(logging.WARNING)
-        try:
-            parts = urlsplit(url)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
-            raise UsageError("--otlp takes the URL of an OTLP/HTTP collector, such as http://localhost:4318")
-        path = parts.path.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
-        self.url = parts._replace(path=path).geturl()
-        # Without a password or a query, which may hold a key.
-        self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
-        self._causes: list[str] = []
-        logging.getLogger("opentelemetry").addHandler(self)
-        session = requests.Session()
-        session.hooks["response"].append(_refuse_redirect)
-        self._exporter = OTLPSpanExporter(endpoint=self.url, session=session)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._causes.append(record.getMessage())
-
-    def send(self, spans: Iterable[ReadableSpan]) -> None:
-        rest = iter(spans)
-        while batch := list(islice(rest, _BATCH_SPANS)):
-            self._causes.clear()
-            if self._exporter.export(batch) != SpanExportResult.SUCCESS:
-                cause = re.sub(r"\?\S+", "", next(iter(self._causes), "no cause was given"))
-                raise SendError(f"the collector did not take the runs: {cause}", self._shown)
-
-
-def _refuse_redirect(response: requests.Response, **_: object) -> None:
-    """The exporter would count a redirect to a login page as a delivery."""
-    if 300 <= response.status_code < 400:
-        raise SendError(f"it answered {response.status_code}, a redirect; does it need a login, or https?")
 
 
 class Traces:
@@ -203,7 +151,7 @@ def _usage(usage: Usage | None) -> dict[str, int]:
         # In these conventions the input includes the cache.
         "gen_ai.usage.input_tokens": usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens,
         "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
-        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
+        "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
         "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens,
     }

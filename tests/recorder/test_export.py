@@ -1,16 +1,23 @@
 """`turnfeed export --otlp`."""
 
 import json
+import threading
+import time
 from contextlib import contextmanager
+from email.utils import formatdate
 
 import pytest
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tests.commands import start, turnfeed
 from tests.hosts import Claude
-from tests.recorder.collector import OtlpCollector, attributes
-from tests.recorder.processes import eventually, runs
+from tests.recorder.collector import OtlpCollector, Reply, attributes
+from tests.recorder.processes import PATIENCE, eventually, runs
 
 pytestmark = pytest.mark.usefixtures("config")
+# The exporter's own retries would end after these seconds, so it makes none.
+IMPATIENT = {"OTEL_EXPORTER_OTLP_TIMEOUT": "0.75"}
 
 
 @pytest.fixture
@@ -35,12 +42,29 @@ def roots(collector):
 
 
 @contextmanager
-def following(collector):
-    with start("export", "--otlp", collector.url, "--follow") as process:
+def following(collector, env=None):
+    with start("export", "--otlp", collector.url, "--follow", env=env) as process:
+        # Reading a pipe has no time limit of its own.
+        watchdog = threading.Timer(PATIENCE, process.kill)
+        watchdog.start()
         try:
             yield process
         finally:
+            watchdog.cancel()
             process.kill()
+
+
+def partial_success(rejected, message):
+    outcome = {"rejected_spans": rejected, "error_message": message}
+    return Reply(200, ExportTraceServiceResponse(partial_success=outcome).SerializeToString())
+
+
+REJECTIONS = {
+    "400": Reply(400, Status(message="too old").SerializeToString()),
+    "413": Reply(413, b'{"message": "too old"}', {"Content-Type": "application/json"}),
+    "partial": partial_success(3, "too old"),
+}
+each_rejection = pytest.mark.parametrize("reply", REJECTIONS.values(), ids=REJECTIONS)
 
 
 def test_a_run_is_a_trace_with_stable_ids(collector, transcript, home):
@@ -71,6 +95,10 @@ def test_a_run_is_a_trace_with_stable_ids(collector, transcript, home):
         }.items()
     )
     assert [attributes(span)["gen_ai.usage.input_tokens"] for span in rest[1:]] == [10, 110]
+    assert {name for name in attributes(rest[-1]) if "cache" in name} == {
+        "gen_ai.usage.cache_read.input_tokens",
+        "gen_ai.usage.cache_write.input_tokens",
+    }
 
     turnfeed("export", "--otlp", f"{collector.url}/v1/traces", env={"TURNFEED_HOME": str(home / "another")})
     assert collector.spans()[4:] == spans
@@ -116,11 +144,75 @@ def test_a_refused_send_is_an_error_that_shows_no_key(collector, transcript):
     assert "did not take the runs" in error and "401" in error and "secret" not in error
 
 
-def test_follow_loses_nothing_to_a_failed_send_or_a_restart(collector, transcript):
-    collector.status = 400
+@each_rejection
+def test_rejected_spans_are_an_error_that_holds_up_no_others(collector, transcript, reply):
+    for number in range(70):
+        transcript.turn(f"prompt {number}", "ok")
+    collector.replies = [reply]
+    error = turnfeed("export", "--otlp", collector.url, status=1).stderr
+    assert f"rejected {3 if reply.status == 200 else 128} of 144 spans" in error and "too old" in error
+    assert len(collector.paths) == 2 and roots(collector)[-1] == runs()[-1]["id"]
+
+
+@each_rejection
+def test_follow_names_a_rejected_run_and_never_sends_it_again(collector, transcript, reply):
+    collector.replies = [reply]
+    transcript.turn("second", "Two.")
+    first, second = (run["id"] for run in runs())
     with following(collector) as process:
+        warning = process.stderr.readline()
+        assert first[:10] in warning and "too old" in warning
+        eventually(lambda: second in roots(collector))
+    assert len(collector.paths) == 2
+
+
+def test_a_collectors_warning_is_shown_and_is_no_failure(collector, transcript):
+    collector.replies = [partial_success(0, "use \x1b[2Jgzip")]
+    assert "use \\x1b[2Jgzip" in turnfeed("export", "--otlp", collector.url).stderr
+
+
+@pytest.mark.parametrize("status", [302, 401, 404, 500])
+def test_follow_stops_at_a_refusal_and_keeps_its_place(collector, transcript, status):
+    collector.replies = [Reply(status, b"<html>\xff", {"Content-Type": "text/html"})]
+    with following(collector) as process:
+        assert process.wait(PATIENCE) == 1
+        assert str(status) in process.stderr.read()
+    assert len(collector.paths) == 1
+    with following(collector):
+        assert eventually(lambda: roots(collector)) == [runs()[0]["id"]]
+
+
+@pytest.mark.parametrize("replies", [[Reply(429)], [Reply(502)], [Reply(504)], [None, None]], ids=str)
+def test_follow_tries_again_what_may_pass(collector, transcript, replies):
+    collector.replies = list(replies)
+    with following(collector, IMPATIENT) as process:
         assert "trying again" in process.stderr.readline()
-    with following(collector) as process:
+        assert eventually(lambda: roots(collector)) == [runs()[0]["id"]]
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_follow_waits_as_long_as_the_collector_asks(collector, transcript, form):
+    due = int(time.time()) + 6
+    collector.replies = [Reply(429, headers={"Retry-After": "3" if form == "seconds" else formatdate(due)})]
+    with following(collector, IMPATIENT):
+        eventually(collector.spans)
+    first, second = collector.times[:2]
+    assert second >= (first + 3 if form == "seconds" else due)
+
+
+def test_one_export_waits_for_a_busy_collector_but_not_for_long(collector, transcript):
+    collector.replies = [Reply(503, headers={"Retry-After": "2"})]
+    turnfeed("export", "--otlp", collector.url)
+    assert collector.times[1] >= collector.times[0] + 2 and len(roots(collector)) == 1
+    collector.replies = [Reply(503, headers={"Retry-After": "3600"})]
+    assert "to wait 3600 s" in turnfeed("export", "--otlp", collector.url, status=1).stderr
+
+
+def test_follow_loses_nothing_to_a_failed_send_or_a_restart(collector, transcript):
+    collector.status = 503
+    with following(collector, IMPATIENT) as process:
+        assert "trying again" in process.stderr.readline()
+    with following(collector, IMPATIENT) as process:
         assert "trying again" in process.stderr.readline()
         collector.status = 200
         eventually(collector.spans)
