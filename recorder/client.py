@@ -21,10 +21,11 @@ from ..receipts.threads import storable
 from ..transcripts.acp import request_id
 from ..transcripts.acp_prompt import Prompt, error_text
 from ..transcripts.acp_tools import ToolCall
-from ..transcripts.fields import label, mapping, mappings
+from ..transcripts.fields import label, mapping
 from . import permissions
 from .child import Child
 from .launch import Launch, exit_cause
+from .modes import Modes, modes_of
 from .pipes import Messages, chunks, in_background, write_all
 from .runtimes import login_fix
 from .screen import Screen
@@ -89,13 +90,14 @@ class Client:
         Agents write much to stderr. Unless `verbose`, its end is shown only if the agent gives no answer.
         """
         self._deadline = None if task.timeout is None else time.monotonic() + task.timeout
+        folder = _folder_to_work_in()
         child = self._launch.start(keep_stderr=not verbose)
         in_background(partial(self._write, child))
         reader = in_background(partial(self._read, child))
         in_background(partial(self._await_exit, child, reader.join))
         try:
             with suppress(_Over):
-                self._converse(task)
+                self._converse(task, folder)
         finally:
             self._outbox.put(b"")
             answered = self._prompt is not None and self._prompt.ended_at is not None
@@ -115,27 +117,28 @@ class Client:
             if self._signalled or self.stopped:
                 return
 
-    def _converse(self, task: Task) -> None:
+    def _converse(self, task: Task, folder: str) -> None:
         self._request("initialize", _GREETING)
         # Otherwise Codex takes the prompt before its MCP servers are up, and answers without them.
         waiting = {"_meta": {"mcpStartupAwaitTimeoutMs": 60_000}} if task.servers else {}
-        opened = self._request("session/new", {"cwd": os.getcwd(), "mcpServers": task.servers, **waiting})
+        opened = self._request("session/new", {"cwd": folder, "mcpServers": task.servers, **waiting})
         if not (session := label(opened.get("sessionId"))):
             raise TurnfeedError("the agent opened no session; is it an ACP agent?")
-        if mode := self._mode(task, mapping(opened.get("modes"))):
-            self._request("session/set_mode", {"sessionId": session, "modeId": mode})
+        modes = modes_of(opened)
+        if mode := self._mode(task, modes):
+            self._request(*modes.request_for(session, mode))
         prompt = {"sessionId": session, "prompt": [{"type": "text", "text": storable(task.text)}]}
         self._send({"id": "session/prompt", "method": "session/prompt", "params": prompt})
         self._until(lambda: self._prompt is not None and self._prompt.ended_at is not None)
 
-    def _mode(self, task: Task, modes: Json) -> str | None:
-        offered = [label(mode.get("id")) for mode in mappings(modes.get("availableModes"))]
-        if task.mode and task.mode not in offered:
-            raise UsageError(f"the agent has no mode {task.mode!r}; it has {', '.join(offered) or 'none'}")
-        if task.mode or "all" in self._allowed or modes.get("currentModeId") != "auto":
+    def _mode(self, task: Task, modes: Modes) -> str | None:
+        if task.mode and task.mode not in modes.offered:
+            offered = ", ".join(modes.offered) or "none"
+            raise UsageError(f"the agent has no mode {task.mode!r}; it has {offered}")
+        if task.mode or "all" in self._allowed or modes.current != "auto":
             return task.mode
         asking = permissions.asking_mode(self._conversation.host, self._launch.env)
-        return asking if asking in offered else None
+        return asking if asking in modes.offered else None
 
     def _request(self, method: str, params: Json) -> Json:
         self._send({"id": method, "method": method, "params": params})
@@ -255,6 +258,13 @@ class Client:
         child.wait()
         drain(_DRAIN_SECONDS)
         self._events.put(self._hang_up)
+
+
+def _folder_to_work_in() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise TurnfeedError("the current folder has been deleted; change to the one to work in") from None
 
 
 def explain(host: str, cause: str, code: object) -> str:

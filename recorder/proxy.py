@@ -39,7 +39,9 @@ class ReadLog:
         self._id_keys = id_keys
         self._launch = label(os.environ.get("TURNFEED_RUN_ID")) or None
         self._disabled = os.environ.get("TURNFEED_DISABLE") == "1"
+        # The agent's id for the tool call, by the id of each open request and of each task.
         self._calls: dict[object, str | None] = {}
+        self._tasks: dict[str, str | None] = {}
         self._reads: list[_Read] = []
 
     @property
@@ -47,15 +49,15 @@ class ReadLog:
         return self._reads[0].at if self._reads else None
 
     def hear(self, from_child: bool, message: Json, at: int) -> None:
+        if self._disabled:
+            return
         id, method, params = request_id(message), message.get("method"), mapping(message.get("params"))
-        if from_child:
-            if method is None and id in self._calls:
-                self._note(self._calls.pop(id), mapping(message.get("result")), at)
-        elif method == "tools/call" and id is not None and not self._disabled:
-            meta = mapping(params.get("_meta"))
-            self._calls[id] = next(filter(None, (label(meta.get(key)) for key in _CALL_KEYS)), None)
-        elif method == "notifications/cancelled":
-            self._calls.pop(request_id({"id": params.get("requestId")}), None)
+        if not from_child:
+            self._hear_client(id, method, params)
+        elif method is None and id in self._calls:
+            self._hear_result(self._calls.pop(id), mapping(message.get("result")), at)
+        elif method == "notifications/tasks":
+            self._hear_result(self._tasks.get(label(params.get("taskId"))), params, at)
 
     def save(self, store: Store, final: bool) -> None:
         # Agents start their servers in the project's folder.
@@ -65,6 +67,26 @@ class ReadLog:
                 for read in self._reads:
                     add_reads(store, read.records, read.call, self._launch, project, read.at)
         self._reads.clear()
+
+    def _hear_client(self, id: object, method: object, params: Json) -> None:
+        if method == "notifications/cancelled":
+            self._calls.pop(request_id({"id": params.get("requestId")}), None)
+        elif method == "tools/call" and id is not None:
+            meta = mapping(params.get("_meta"))
+            self._calls[id] = next(filter(None, (label(meta.get(key)) for key in _CALL_KEYS)), None)
+        elif method in ("tasks/get", "tasks/result") and id is not None:
+            self._calls[id] = self._tasks.get(label(params.get("taskId")))
+
+    def _hear_result(self, call: str | None, result: Json, at: int) -> None:
+        """A server may answer a call with a task, whose rows come later.
+
+        MCP 2025-11-25 nests the task under `task`, and `tasks/result` gives the tool's result. In the
+        later Tasks extension the task is the whole message, and once it is completed it holds the `result`.
+        """
+        task = mapping(result.get("task")) or result
+        if task_id := label(task.get("taskId")):
+            self._tasks[task_id] = call
+        self._note(call, mapping(task.get("result")) or result, at)
 
     def _note(self, call: str | None, result: Json, at: int) -> None:
         if records := row_ids(result, self._id_keys):

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from .child import working_folder
+
 PATH_PREFIX = "/turnfeed-"
 
 _URL = "{url}"
@@ -72,7 +74,7 @@ def _config_files(host: str, env: dict[str, str]) -> Iterator[tuple[Path, str]]:
         )
         yield folder / "config.yaml", r"(?im)^otel_exporter_otlp_endpoint\s*:"
         return
-    home, here = Path(env.get("GEMINI_CLI_HOME") or home), Path.cwd()
+    home, here = Path(env.get("GEMINI_CLI_HOME") or home), Path(working_folder())
     settings = [home / ".gemini" / "settings.json", here / ".gemini" / "settings.json"]
     settings += [Path(env[name]) for name in env if re.fullmatch("GEMINI_CLI_SYSTEM_.*_PATH", name)]
     settings += [

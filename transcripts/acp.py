@@ -160,7 +160,10 @@ def request_id(message: Json) -> object:
 
 
 def _model(settings: Json) -> str:
-    for option in mappings(settings.get("configOptions")):
-        if "model" in (option.get("id"), option.get("configId")):
-            return label(option.get("currentValue"))
+    options = list(mappings(settings.get("configOptions")))
+    # The id is the agent's own choice, but the category is optional, and several options may share it.
+    named = [option for option in options if "model" in (option.get("id"), option.get("configId"))]
+    in_category = [option for option in options if option.get("category") == "model"]
+    if found := [option for option in in_category if option in named] or in_category or named:
+        return label(found[0].get("currentValue"))
     return label(mapping(settings.get("models")).get("currentModelId"))

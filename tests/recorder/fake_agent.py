@@ -80,8 +80,20 @@ def act(word, rest):
         say(rest)
 
 
+def config_options(mode):
+    """Known by their categories alone. The ids are the agent's own choice."""
+    choices = [{"value": name, "name": name} for name in ("auto", "default", "plan")]
+    grouped = [choices[0]], choices[1:]
+    if os.environ["CONFIG_OPTIONS"] == "grouped":
+        choices = [{"group": str(n), "name": "", "options": part} for n, part in enumerate(grouped)]
+    return [
+        {"id": "llm", "category": "model", "type": "select", "currentValue": "gpt-4.1", "options": []},
+        {"id": "care", "category": "mode", "type": "select", "currentValue": mode, "options": choices},
+    ]
+
+
 def main():
-    prompted_at = None
+    prompted_at, mode = None, "auto"
     for line in sys.stdin:
         message = json.loads(line)
         method, result = message.get("method"), {}
@@ -89,11 +101,16 @@ def main():
             result = {"protocolVersion": 1, "agentInfo": {"name": os.environ.get("AGENT_NAME", "fake")}}
         elif method == "session/new":
             result = {"sessionId": SESSION}
+            if "CONFIG_OPTIONS" in os.environ:
+                result["configOptions"] = config_options(mode)
+        elif method == "session/set_config_option" and message["params"]["configId"] == "care":
+            mode = message["params"]["value"]
+            result = {"configOptions": config_options(mode)}
         elif method == "session/prompt":
             time.sleep(0.002)
             prompted_at = time.time_ns()
             word, _, rest = message["params"]["prompt"][0]["text"].partition(" ")
-            act(word, rest)
+            act(word, mode if word == "mode" else rest)
             result = {"stopReason": "end_turn"}
             if word == "metered":
                 result["usage"] = {"inputTokens": 200, "outputTokens": 9, "totalTokens": 209}

@@ -249,3 +249,14 @@ def test_a_disabled_launch_hides_the_host_s_own_file(project):
 )
 def test_bad_input(arguments, status, message):
     assert message in turnfeed("acp", *arguments, status=status, env={"PATH": "/nowhere"}).stderr
+
+
+@pytest.mark.parametrize("host", ["goose", "gemini", "codex", "claude"])
+def test_an_editor_may_start_us_in_a_deleted_folder(home, project, host):
+    project.rmdir()
+    with Peer("acp", "--host", host, "--", *FAKE) as agent:
+        agent.request("initialize", protocolVersion=1)
+        agent.request("session/new", cwd=str(home), mcpServers=[])
+        agent.request("session/prompt", sessionId=SESSION, prompt=[{"type": "text", "text": "echo hi"}])
+    assert [(run["project"], run["assistant"]) for run in runs()] == [(str(home), "hi")]
+    assert logged_failures() == []

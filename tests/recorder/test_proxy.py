@@ -65,6 +65,36 @@ def test_the_official_client_and_server_in_a_plain_claude_thread(project, option
     assert records_server.BODY.encode() not in stored_bytes()
 
 
+ROW = {"structuredContent": {"id": "row-1"}}
+WORKING = {"taskId": "t", "status": "working"}
+DONE = {"taskId": "t", "status": "completed", "result": ROW}
+HANDLE = {"id": "tools/call", "result": {"resultType": "task", **WORKING}}
+# What the server says to each request in turn.
+TASKS = {
+    "tasks/result": [
+        {"id": "tools/call", "result": {"task": WORKING}},
+        {"id": "tasks/get", "result": WORKING},
+        {"id": "tasks/result", "result": ROW},
+    ],
+    "polled": [HANDLE, {"id": "tasks/get", "result": WORKING}, {"id": "tasks/get", "result": DONE}],
+    "pushed": [HANDLE, {"method": "notifications/tasks", "params": DONE}],
+}
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+@pytest.mark.parametrize("replies", TASKS.values(), ids=TASKS)
+def test_the_rows_of_a_task_belong_to_the_call_that_began_it(project, replies, hidden):
+    server = ["sh", "-c", 'for reply; do read -r line; echo "$reply"; done', "sh", *map(json.dumps, replies)]
+    with Peer("mcp-proxy", "--", *server, env={"TURNFEED_DISABLE": "1" if hidden else ""}) as proxy:
+        proxy.request("tools/call", _meta={"callId": "call-1"})
+        for reply in replies[1:]:
+            proxy.send(reply.get("id", "subscriptions/listen"), taskId="t")
+            assert json.loads(proxy.process.stdout.readline()) == reply
+    claude_calls(project, "call-1")
+    assert runs()[0]["reads"] == ([] if hidden else ["row-1"])
+    assert logged_failures() == []
+
+
 def test_a_read_may_come_before_its_run_and_is_forgotten_with_it(project):
     call_parrot(times=2)
     claude_calls(project, "call-1")

@@ -70,6 +70,31 @@ def test_a_terminal_is_asked(typed, answer):
     assert b"delete: rm \\x1b[2J" in shown
 
 
+@pytest.mark.parametrize("layout", ["flat", "grouped"])
+def test_a_mode_is_set_through_config_options(layout):
+    env = {"CONFIG_OPTIONS": layout}
+    assert turnfeed("run", "fake", "mode", env=env).stdout == "auto\n"
+    assert turnfeed("run", "fake", "mode", "--mode", "plan", env=env).stdout == "plan\n"
+    refused = turnfeed("run", "fake", "mode", "--mode", "bold", env=env, status=2)
+    assert "it has auto, default, plan" in refused.stderr
+
+
+def test_an_agent_that_asks_too_little_is_made_to_ask_through_config_options():
+    env = {"CONFIG_OPTIONS": "flat", "AGENT_NAME": "claude-agent-acp", "TURNFEED_DISABLE": "1"}
+    assert turnfeed("run", "fake", "mode", env=env).stdout == "default\n"
+    assert turnfeed("run", "fake", "mode", "--allow", "all", env=env).stdout == "auto\n"
+
+
+def test_the_model_is_found_by_its_category():
+    [run] = json_lines("run", "fake", "metered", "--json", env={"CONFIG_OPTIONS": "flat"})
+    assert run["models"] == ["gpt-4.1"] and run["cost_usd"] > 0
+
+
+def test_an_agent_is_given_no_work_in_a_deleted_folder(project):
+    project.rmdir()
+    assert "folder has been deleted" in turnfeed("run", "fake", "echo hi", status=1).stderr
+
+
 def test_an_unknown_request_is_declined():
     assert turnfeed("run", "fake", "unknown").stdout == "-32601\n"
 
