@@ -8,7 +8,8 @@ from collections.abc import Callable
 from ..install.change import Change, install
 from ..install.command import is_temporary
 from ..install.entries import differences
-from ..install.hosts import HOSTS, Host
+from ..install.hook_host import HookHost
+from ..install.hosts import HOSTS
 from ..model.errors import TurnfeedError
 from ..model.text import printable, warn
 from .arguments import command_parser
@@ -27,12 +28,12 @@ def add_host_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", choices=HOSTS, action="append", help="only this host (default: both)")
 
 
-def chosen_hosts(options: argparse.Namespace) -> list[Host]:
+def chosen_hosts(options: argparse.Namespace) -> list[HookHost]:
     return [host for name, host in HOSTS.items() if name in (options.host or HOSTS)]
 
 
 def edit_hosts(
-    name: str, argv: list[str], edit: Callable[[Host, str, bool], Change], done: str, idle: str
+    name: str, argv: list[str], edit: Callable[[HookHost, str, bool], Change], done: str, idle: str
 ) -> int:
     parser = command_parser(name)
     add_host_option(parser)

@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from ..model.errors import TurnfeedError
-from . import entries, settings
-from .codex_setup import HOW_TO_TRUST, why_ignored
-from .command import hook_command
-from .hosts import CODEX, Host
+from . import backups, entries, settings
+from .command import hook_fields
+from .hook_host import HookHost
 
 
 class Change(NamedTuple):
@@ -33,21 +32,32 @@ class EditByHand(TurnfeedError):
     """Settings that cannot be written. The message holds the edit."""
 
 
-def install(host: Host, scope: str, dry_run: bool) -> Change:
-    command = hook_command(host)
-    events = {event: [entries.new_group(host, event, command)] for event in host.timeouts}
+def install(host: HookHost, scope: str, dry_run: bool) -> Change:
+    fields = hook_fields(host)
+    events = {event: [entries.new_group(host, event, fields)] for event in host.timeouts}
     by_hand = f"add these hooks yourself:\n{json.dumps({'hooks': events}, indent=2, ensure_ascii=False)}"
-    change = _edit(host, scope, dry_run, lambda text: entries.add(text, host, command), by_hand)
-    change.notes.extend(_install_notes(host, scope, change))
+    change = _edit(host, scope, dry_run, lambda text: entries.add(text, host, fields), by_hand, back_up=True)
+    if scope == "project" and _git_would_add(change.path):
+        change.notes.append(f"The hooks hold this machine's paths: add {host.project_file} to .gitignore.")
+    change.notes.extend(host.install_notes(scope, change.after))
     return change
 
 
-def uninstall(host: Host, scope: str, dry_run: bool) -> Change:
-    by_hand = f"remove the hooks that run `turnfeed {host.hook_command}` yourself"
-    return _edit(host, scope, dry_run, lambda text: entries.remove(text, host), by_hand)
+def uninstall(host: HookHost, scope: str, dry_run: bool) -> Change:
+    by_hand = "remove the hooks that run turnfeed yourself"
+    change = _edit(host, scope, dry_run, lambda text: entries.remove(text, host), by_hand, back_up=False)
+    # Only after the edit: someone whose settings do not parse may need a backup.
+    if old := backups.of_host(host.name):
+        if not dry_run:
+            backups.delete(old)
+        count = "1 backup" if len(old) == 1 else f"{len(old)} backups"
+        change.notes.append(f"{'would delete' if dry_run else 'deleted'} {count} of its settings")
+    return change
 
 
-def _edit(host: Host, scope: str, dry_run: bool, edit: Callable[[str], str], by_hand: str) -> Change:
+def _edit(
+    host: HookHost, scope: str, dry_run: bool, edit: Callable[[str], str], by_hand: str, *, back_up: bool
+) -> Change:
     path, backup = host.settings(scope), None
     before = settings.read(path)
     after = edit(before)
@@ -56,26 +66,13 @@ def _edit(host: Host, scope: str, dry_run: bool, edit: Callable[[str], str], by_
             before = settings.read(path)
             after = edit(before)
             try:
-                backup = settings.write(path, after, f"{host.name}-{scope}") if after != before else None
+                if after != before:
+                    settings.check_writable(path)
+                    backup = backups.back_up(path, host.name, scope) if back_up else None
+                    settings.write(path, after)
             except OSError as error:
                 raise EditByHand(f"cannot be written ({error.strerror}); {by_hand}", str(path)) from error
-    moved = entries.shifted(before, after, host) if host is CODEX else []
-    notes = [
-        f"This moves the {entry.event} hook `{entry.command}`, so Codex will ask you to trust it again."
-        for entry in moved
-    ]
-    return Change(path, before, after, backup, notes)
-
-
-def _install_notes(host: Host, scope: str, change: Change) -> Iterator[str]:
-    if scope == "project" and _git_would_add(change.path):
-        yield f"The hooks hold this machine's paths: add {host.project_file} to .gitignore."
-    if host is CODEX:
-        if reason := why_ignored(change.after):
-            yield f"Codex ignores this whole file until you remove {reason}."
-        if scope == "project":
-            yield "Codex reads a project's hooks only if you trust the project."
-        yield f"Codex runs a new or changed hook only once you trust it: {HOW_TO_TRUST}."
+    return Change(path, before, after, backup, list(host.move_notes(entries.shifted(before, after, host))))
 
 
 def _git_would_add(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from os.path import realpath
 from pathlib import Path
@@ -10,11 +11,16 @@ from typing import Literal, NamedTuple
 from ..model.errors import InputError
 from ..transcripts.fields import mapping
 from . import settings
-from .command import mentions
+from .command import mentions, parse
 from .entries import entries
-from .hosts import Host
+from .hook_host import HookHost
 
 PLUGIN_PREFIX = "turnfeed@"
+# In Claude's settings Throughline is a command on the PATH, and in Codex's a script that Node runs.
+_THROUGHLINE = (
+    r"""\bthroughline(\.\w+)?['"]?\s+"""
+    r"(process-turn|session-start|prompt-submit|inject-context|capture-tool|codex-hook)\b"
+)
 
 # Only `failed` means that capture is broken.
 Status = Literal["ok", "skipped", "warning", "failed"]
@@ -27,7 +33,7 @@ class Check(NamedTuple):
     fix: str | None = None
 
 
-class Hook(NamedTuple):
+class InstalledHook(NamedTuple):
     event: str
     # The file's path, or the plugin's id.
     source: str
@@ -38,8 +44,8 @@ class Hook(NamedTuple):
 
 @dataclass
 class Setup:
-    host: Host
-    hooks: list[Hook] = field(default_factory=list)
+    host: HookHost
+    hooks: list[InstalledHook] = field(default_factory=list)
     # What only this host's settings can get wrong.
     checks: list[Check] = field(default_factory=list)
     # Variables that the settings give to hooks.
@@ -54,13 +60,22 @@ class Setup:
 
     def add_hooks(self, values: settings.Settings, path: Path, scope: str) -> None:
         self.hooks += [
-            Hook(entry.event, str(path), scope, entry.command, entry.fields.get("async") is True)
+            InstalledHook(entry.event, str(path), scope, entry.command, entry.fields.get("async") is True)
             for entry in entries(values)
-            if mentions(entry.command, self.host)
+            if mentions(entry.command, self.host.hook_command)
         ]
+        self._note_leftovers([entry.command for entry in entries(values)], path, scope)
 
     def add_plugin(self, plugin: str) -> None:
-        self.hooks += [Hook(event, plugin, "plugin") for event in self.host.timeouts]
+        self.hooks += [InstalledHook(event, plugin, "plugin") for event in self.host.timeouts]
+
+    def _note_leftovers(self, commands: list[str], path: Path, scope: str) -> None:
+        if any(parse(command, name) for command in commands for name in self.host.copied_commands):
+            message = f"{path} has turnfeed's hook for another host, which {self.host.title} has copied"
+            self.checks.append(Check("copied", "warning", message, self.host.how_to_install(scope)))
+        if any(re.search(_THROUGHLINE, command) for command in commands):
+            fix = "run Throughline's own `throughline uninstall`, or delete those entries"
+            self.checks.append(Check("throughline", "warning", f"{path} still has Throughline's hooks", fix))
 
 
 def table(values: settings.Settings, key: str) -> settings.Settings:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ..receipts.paths import config_file, store_home
 from .checks import Check
+from .hook_host import HookHost
 from .host_checks import check_host, is_present
-from .hosts import Host
 from .store_checks import check_store
 
 
-def diagnose(hosts: list[Host]) -> dict[str, list[Check]]:
+def diagnose(hosts: list[HookHost]) -> dict[str, list[Check]]:
     """The checks of each host, by its name, and of the `store`."""
     present = [host for host in hosts if is_present(host)]
     report = {}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from . import json_edit
 from .command import parse
-from .hosts import Host
+from .hook_host import HookHost
 from .settings import Settings, loads
 
 
@@ -40,12 +40,12 @@ def entries(settings: Settings) -> Iterator[Entry]:
                 yield Entry(event, number, position, fields)
 
 
-def new_group(host: Host, event: str, command: str) -> Settings:
-    return {"hooks": [{"type": "command", "command": command, "timeout": host.timeouts[event]}]}
+def new_group(host: HookHost, event: str, runs: Settings) -> Settings:
+    return {"hooks": [{"type": "command", **runs, "timeout": host.timeouts[event]}]}
 
 
-def add(text: str, host: Host, command: str) -> str:
-    """Leave one entry of ours for each event.
+def add(text: str, host: HookHost, runs: Settings) -> str:
+    """Leave one entry of ours for each event. `runs` are the fields that say what it runs.
 
     Codex ties trust to a hook's text and position, so a new entry goes last and an old one stays put.
     """
@@ -53,9 +53,9 @@ def add(text: str, host: Host, command: str) -> str:
         while len(found := [entry for entry in _ours(text, host) if entry.event == event]) > 1:
             text = _drop(text, found[-1])
         if found:
-            text = _update(text, found[0], command)
+            text = _update(text, found[0], runs)
             continue
-        group = new_group(host, event, command)
+        group = new_group(host, event, runs)
         events = loads(text).get("hooks")
         if events is None:
             text = json_edit.put(text, ["hooks"], {event: [group]})
@@ -66,19 +66,19 @@ def add(text: str, host: Host, command: str) -> str:
     return text
 
 
-def remove(text: str, host: Host) -> str:
+def remove(text: str, host: HookHost) -> str:
     while found := _ours(text, host):
         text = _drop(text, found[-1])
     return text
 
 
-def shifted(before: str, after: str, host: Host) -> list[Entry]:
+def shifted(before: str, after: str, host: HookHost) -> list[Entry]:
     """Other people's hooks that an edit moved."""
     kept = list(entries(loads(after)))
-    return [e for e in entries(loads(before)) if e not in kept and not parse(e.command, host)]
+    return [e for e in entries(loads(before)) if e not in kept and not _is_ours(e, host)]
 
 
-def differences(before: str, after: str, host: Host) -> list[str]:
+def differences(before: str, after: str, host: HookHost) -> list[str]:
     """Our entries that go and come. A diff of the text could show a key that shares a line with them."""
     old, new = (
         [f"{entry.event}: {entry.command}" for entry in _ours(text, host)] for text in (before, after)
@@ -91,15 +91,19 @@ def _objects(value: object) -> list[tuple[int, Settings]]:
     return [(at, item) for at, item in enumerate(items) if isinstance(item, dict)]
 
 
-def _ours(text: str, host: Host) -> list[Entry]:
+def _ours(text: str, host: HookHost) -> list[Entry]:
+    return [entry for entry in entries(loads(text)) if _is_ours(entry, host)]
+
+
+def _is_ours(entry: Entry, host: HookHost) -> bool:
     # By its command: Claude drops keys that it does not know, so no marker would last.
-    return [entry for entry in entries(loads(text)) if parse(entry.command, host)]
+    return any(parse(entry.command, name) for name in (host.hook_command, *host.copied_commands))
 
 
-def _update(text: str, entry: Entry, command: str) -> str:
+def _update(text: str, entry: Entry, runs: Settings) -> str:
     # A host kills an async hook as it exits, before the turn is stored.
     fields = {key: value for key, value in entry.fields.items() if key not in ("async", "args")}
-    fields |= {"type": "command", "command": command}
+    fields |= {"type": "command", **runs}
     return text if fields == entry.fields else json_edit.put(text, entry.keys, fields)
 
 

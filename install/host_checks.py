@@ -10,23 +10,22 @@ from collections.abc import Iterator
 from ..model.clock import to_iso
 from ..receipts.activity import hook_last_ran
 from ..receipts.paths import config_file, store_home
-from . import claude_setup, codex_setup
-from .checks import Check, Hook, Setup, Status
+from .checks import Check, InstalledHook, Setup, Status
 from .command import Command, launcher, parse
-from .hosts import CLAUDE, Host
+from .hook_host import HookHost
 
 # Where the plugin's launcher looks, after the PATH.
 PLUGIN_FOLDERS = ("~/.local/bin", "/opt/homebrew/bin", "/usr/local/bin")
 
 
-def is_present(host: Host) -> bool:
+def is_present(host: HookHost) -> bool:
     """Whether the user has this host. An editor's or a desktop app's is not on the PATH, but leaves files."""
     files = {path.name for path in host.home.glob("*")}
     return bool(shutil.which(host.name) or files - {host.user_file})
 
 
-def check_host(host: Host, present: bool) -> list[Check]:
-    setup = claude_setup.inspect() if host is CLAUDE else codex_setup.inspect()
+def check_host(host: HookHost, present: bool) -> list[Check]:
+    setup = host.inspect()
     checks = []
     if not present:
         checks.append(Check("present", "skipped", f"{host.title} was not found on this machine"))
@@ -35,7 +34,7 @@ def check_host(host: Host, present: bool) -> list[Check]:
         checks += _installed(setup)
     checks += setup.checks
     for hook in setup.hooks:
-        command = _plugin_command() if hook.scope == "plugin" else parse(hook.command, host)
+        command = _plugin_command() if hook.scope == "plugin" else parse(hook.command, host.hook_command)
         checks.append(_runnable(host, hook, command))
         checks += _destinations(setup, hook, command) if command else []
     if setup.hooks:
@@ -47,11 +46,7 @@ def check_host(host: Host, present: bool) -> list[Check]:
     return list(dict.fromkeys(checks))
 
 
-def _install_command(host: Host, scope: str = "user") -> str:
-    return f"run `turnfeed install --host {host.name}{' --scope project' if scope == 'project' else ''}`"
-
-
-def _name(hook: Hook) -> str:
+def _name(hook: InstalledHook) -> str:
     return f"the plugin {hook.source}" if hook.scope == "plugin" else hook.source
 
 
@@ -59,36 +54,36 @@ def _installed(setup: Setup) -> Iterator[Check]:
     host = setup.host
     stops = [hook for hook in setup.hooks if hook.event == "Stop"]
     if not stops:
-        yield Check("installed", "failed", "no Stop hook is installed", _install_command(host))
+        yield Check("installed", "failed", "no Stop hook is installed", host.how_to_install())
         return
     places = " and ".join(map(_name, stops))
     if any(hook.event == "SessionEnd" for hook in setup.hooks):
         yield Check("installed", "ok", f"in {places}")
     else:
         message = f"{places} has no SessionEnd hook, so a last turn waits for the next reader"
-        yield Check("installed", "warning", message, _install_command(host, stops[0].scope))
+        yield Check("installed", "warning", message, host.how_to_install(stops[0].scope))
     if len(stops) > 1:
         fix = f"keep one: `turnfeed uninstall --host {host.name} [--scope project]` clears a settings file"
         yield Check("doubled", "warning", f"{len(stops)} Stop hooks; each turn is still stored once", fix)
 
 
-def _runnable(host: Host, hook: Hook, command: Command | None) -> Check:
-    fix = _install_command(host, hook.scope)
+def _runnable(host: HookHost, hook: InstalledHook, command: Command | None) -> Check:
+    fix = host.how_to_install(hook.scope)
     if hook.is_async:
         message = f"the hook in {hook.source} is async, so it is killed when the host exits"
         return Check("runnable", "failed", message, fix)
     if not command:
         return Check("runnable", "skipped", f"the hook in {hook.source} is part of a command of your own")
-    if problem := _why_not_runnable(command.launcher, may_run=hook.scope != "project"):
+    if problem := _why_not_runnable(command, may_run=hook.scope != "project"):
         return Check("runnable", "failed", f"the hook in {_name(hook)} cannot run: {problem}", fix)
     if not os.path.isabs(_expand(command.launcher[0])):
         message = f"the hook in {hook.source} needs turnfeed on the PATH, which a desktop app may cut short"
         return Check("runnable", "warning", message, fix)
-    return Check("runnable", "ok", f"the hook starts {command.launcher[-1]}")
+    return Check("runnable", "ok", f"the hook starts {command.programs[-1]}")
 
 
-def _destinations(setup: Setup, hook: Hook, command: Command) -> Iterator[Check]:
-    fix = _install_command(setup.host, hook.scope)
+def _destinations(setup: Setup, hook: InstalledHook, command: Command) -> Iterator[Check]:
+    fix = setup.host.how_to_install(hook.scope)
     for name, given, variable, here in (
         ("store", command.home, "TURNFEED_HOME", store_home()),
         ("config", command.config, "TURNFEED_CONFIG", config_file()),
@@ -113,9 +108,9 @@ def _expand(word: str) -> str:
     return word if os.path.exists(word) else os.path.expanduser(os.path.expandvars(word))
 
 
-def _why_not_runnable(words: list[str], may_run: bool) -> str | None:
-    words = [_expand(word) for word in words]
-    for word in (words[0], words[-1]):
+def _why_not_runnable(command: Command, may_run: bool) -> str | None:
+    words = [_expand(word) for word in command.launcher]
+    for word in map(_expand, command.programs):
         if not shutil.which(word):
             return f"{word} is missing, or is not executable"
     # A cloned project's settings may name any program, and looking at a project must not run it.
@@ -133,7 +128,7 @@ def _why_not_runnable(words: list[str], may_run: bool) -> str | None:
     return None
 
 
-def _last_ran(host: Host) -> Check:
+def _last_ran(host: HookHost) -> Check:
     try:
         at = hook_last_ran(store_home(), host.name)
     except OSError as error:

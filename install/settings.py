@@ -7,7 +7,6 @@ import os
 import shutil
 import stat
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -70,34 +69,26 @@ def locked() -> Iterator[None]:
         raise TurnfeedError("another install or uninstall holds the lock", lock.lock_file) from error
 
 
-def write(path: Path, text: str, label: str) -> Path | None:
-    """Replace the file atomically, through any link and with its mode. Returns the old one's backup."""
+def check_writable(path: Path) -> None:
+    # A rename would get past a read-only mode, which says that something else manages the file.
+    if path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise PermissionError(0, "it is read-only")
+
+
+def write(path: Path, text: str) -> None:
+    """Replace the file atomically, through any link and with its mode."""
     target = Path(os.path.realpath(path))
-    backup = None
-    if target.exists():
-        # A rename would get past a read-only mode, which says that something else manages the file.
-        if not (target.stat().st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
-            raise PermissionError(0, "it is read-only")
-        backup = _back_up(target, label)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = _new_file(target.parent, f".{target.name}.", text.encode())
+    draft = new_file(target.parent, f".{target.name}.", text.encode())
     try:
-        if backup:
+        if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-    return backup
 
 
-def _back_up(path: Path, label: str) -> Path:
-    # Settings may hold API keys, so the copy goes into the private store.
-    folder = Path(store_home(), "backups")
-    make_private(str(folder))
-    return _new_file(folder, f"{label}-{time.strftime('%Y%m%d-%H%M%S')}-", path.read_bytes(), ".json")
-
-
-def _new_file(folder: Path, prefix: str, content: bytes, suffix: str = "") -> Path:
+def new_file(folder: Path, prefix: str, content: bytes, suffix: str = "") -> Path:
     descriptor, name = tempfile.mkstemp(suffix, prefix, folder)
     try:
         with open(descriptor, "wb") as file:

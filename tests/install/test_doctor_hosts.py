@@ -20,8 +20,9 @@ from tests.install.files import (
     settings_of,
     write,
 )
-from turnfeed.install import claude_setup
+from turnfeed.install import claude_policy
 from turnfeed.install.app_server import app_server
+from turnfeed.install.claude import CLAUDE
 from turnfeed.model.errors import TurnfeedError
 from turnfeed.receipts.activity import note_hook_ran
 from turnfeed.receipts.paths import store_home
@@ -161,13 +162,109 @@ def test_disable_all_hooks_is_broken_unless_the_project_overrides_it(installed, 
     assert "claude.enabled" not in doctor(cwd=project)
 
 
-def test_managed_settings_can_shut_our_hook_out(installed, home, monkeypatch):
-    monkeypatch.setattr(claude_setup, "MANAGED_FOLDER", str(home / "managed"))
-    managed = write(home / "managed/managed-settings.json", {"allowManagedHooksOnly": True})
-    [check] = claude_setup.inspect().checks
-    assert check.status == "failed" and "allowManagedHooksOnly" in check.message
-    append_stop_hook(managed, "turnfeed process-turn")
-    assert claude_setup.inspect().checks == []
+STRICT, ONLY_MANAGED, DISABLE = "strictPluginOnlyCustomization", "allowManagedHooksOnly", "disableAllHooks"
+MAIN, FIRST, LATER = "managed-settings.json", "managed-settings.d/10.json", "managed-settings.d/20.json"
+OUR_STOP = {"hooks": {"Stop": [group("turnfeed process-turn")]}}
+
+
+@pytest.fixture
+def managed(home, monkeypatch):
+    monkeypatch.setattr(claude_policy, "MANAGED_FOLDER", str(home / "managed"))
+    return home / "managed"
+
+
+def blocker():
+    """The message of the check that says that Claude Code runs none of our hooks."""
+    return "".join(check.message for check in CLAUDE.inspect().checks if check.status == "failed")
+
+
+# What Claude Code 2.1.358 does with each.
+@pytest.mark.parametrize(
+    ("files", "key", "source"),
+    [
+        ({MAIN: {ONLY_MANAGED: True}}, ONLY_MANAGED, MAIN),
+        ({FIRST: {ONLY_MANAGED: True}}, ONLY_MANAGED, FIRST),
+        ({MAIN: {ONLY_MANAGED: True}, LATER: OUR_STOP}, None, None),
+        ({FIRST: {DISABLE: True}, LATER: OUR_STOP}, DISABLE, FIRST),
+        ({MAIN: {STRICT: True}}, STRICT, MAIN),
+        ({MAIN: {STRICT: "mistake"}}, STRICT, MAIN),
+        ({MAIN: {STRICT: ["skills"]}}, None, None),
+        ({MAIN: {STRICT: None}}, None, None),
+        ({FIRST: {STRICT: ["hooks"]}, LATER: {STRICT: ["mcp"]}}, STRICT, FIRST),
+        ({FIRST: {STRICT: True}, LATER: {STRICT: ["mcp"]}}, None, None),
+        ({MAIN: {STRICT: True, ONLY_MANAGED: True}, FIRST: {STRICT: False, ONLY_MANAGED: False}}, None, None),
+        (
+            {"managed-settings.d/.1.json": {DISABLE: True}, "managed-settings.d/1": {DISABLE: True}},
+            None,
+            None,
+        ),
+    ],
+)
+def test_managed_settings_can_shut_our_hook_out(installed, managed, files, key, source):
+    for name, values in files.items():
+        write(managed / name, values)
+    assert blocker() == (f"{key} is set in {managed / source}" if key else "")
+
+
+def test_what_a_policy_leaves_running(installed, managed, home):
+    update(settings_of("claude"), **{STRICT: True, ONLY_MANAGED: True})
+    assert blocker() == "", "only managed settings can lock"
+    enable_plugins(home)
+    write(managed / FIRST, {STRICT: True})
+    assert blocker() == ""
+    write(managed / FIRST, {ONLY_MANAGED: True})
+    assert ONLY_MANAGED in blocker()
+    write(managed / LATER, {"enabledPlugins": {PLUGIN: True}})
+    assert blocker() == ""
+    update(settings_of("claude"), disableAllHooks=True)
+    write(managed / LATER, OUR_STOP)
+    assert blocker() == ""
+
+
+@pytest.mark.parametrize("state", ["untrusted", "modified"])
+def test_untrusted_hooks_do_not_break_capture(installed, home, state):
+    listed = {
+        "eventName": "stop",
+        "command": commands(settings_of("codex"))[0],
+        "sourcePath": str(settings_of("codex")),
+        "source": "user",
+        "enabled": True,
+        "trustStatus": state,
+    }
+    reply = json.dumps({"id": 2, "result": {"data": [{"hooks": [listed], "warnings": [], "errors": []}]}})
+    script(home / "tools/codex", f"""echo '{{"id":1,"result":{{}}}}'; echo {shlex.quote(reply)}""")
+    check = doctor()["codex.trusted"]
+    assert check["status"] == "warning" and f"Stop ({state})" in check["message"]
+
+
+def test_claudes_hook_in_codexs_file_is_named_until_the_fix_is_run(installed):
+    append_stop_hook(settings_of("codex"), commands(settings_of("claude"))[0])
+    check = doctor()["codex.copied"]
+    assert check["status"] == "warning"
+    turnfeed(*check["fix"].split("`")[1].split()[1:])
+    assert "codex.copied" not in doctor()
+
+
+@pytest.mark.parametrize(
+    ("host", "event", "command"),
+    [
+        ("claude", "Stop", "throughline process-turn"),
+        ("claude", "SessionStart", "throughline session-start"),
+        ("claude", "UserPromptSubmit", "throughline prompt-submit"),
+        ("codex", "Stop", "/bin/node /lib/node_modules/throughline/bin/throughline.mjs codex-hook stop"),
+        ("codex", "PostToolUse", '/bin/node "/a b/bin/throughline.mjs" codex-hook post-tool-use'),
+    ],
+)
+def test_throughlines_hooks_are_named_and_left_alone(both_hosts, host, event, command):
+    theirs = {"hooks": {event: [group(command), group("~/throughline/notify done")]}}
+    path = write(settings_of(host), theirs)
+    turnfeed("install")
+    check = doctor()[f"{host}.throughline"]
+    assert check["status"] == "warning" and str(path) in check["message"]
+    turnfeed("uninstall")
+    assert load(path) == theirs
+    write(path, {"hooks": {event: theirs["hooks"][event][1:]}})
+    assert f"{host}.throughline" not in doctor(status=1)
 
 
 @pytest.mark.parametrize("line", ["features.hooks = false", "[features]\r\ncodex_hooks = false"])

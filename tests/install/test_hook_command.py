@@ -12,8 +12,9 @@ import pytest
 
 from tests.commands import TURNFEED, json_lines, turnfeed
 from tests.install.files import TURN, commands, load, script, settings_of, stop_payload, write
+from turnfeed.install.claude import CLAUDE
+from turnfeed.install.codex import CODEX
 from turnfeed.install.host_checks import PLUGIN_FOLDERS
-from turnfeed.install.hosts import CLAUDE, CODEX
 from turnfeed.model.version import VERSION
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -191,6 +191,45 @@ def test_the_old_file_is_backed_up_privately():
     assert {mode(path) & 0o077 for path in [Path(store_home()), *Path(store_home()).rglob("*")]} == {0}
 
 
+def backups():
+    return sorted(Path(store_home(), "backups").glob("*"))
+
+
+def leave_backups_of_0_9_0(*labels):
+    for label in labels:
+        for day in range(1, 6):
+            name = f"{label}-2026010{day}-120000-a1b2c3d4.json"
+            os.utime(write(Path(store_home(), "backups", name), '{"env": {"KEY": "made-up"}}'), (day, day))
+
+
+def test_only_the_newest_backups_are_kept():
+    leave_backups_of_0_9_0("claude-user", "claude-project")
+    write(settings_of("claude"), PRETTY)
+    turnfeed("install")
+    *older, newest = [path for path in backups() if "user" in path.name]
+    assert [path.name.split("-")[2] for path in older] == ["20260104", "20260105"]
+    assert newest.read_text() == PRETTY and len(backups()) == 8
+
+
+def test_uninstall_removes_the_hosts_backups_and_makes_none():
+    turnfeed("install")
+    leave_backups_of_0_9_0("claude-user", "claude-project", "codex-user")
+    assert "would delete 10 backups" in turnfeed("uninstall", "--dry-run").stdout
+    assert len(backups()) == 15
+    assert "deleted 10 backups" in turnfeed("uninstall", "--host", "claude").stdout
+    assert {path.name.split("-")[0] for path in backups()} == {"codex"}
+    write(settings_of("codex"), "{}")
+    turnfeed("uninstall")
+    assert backups() == []
+
+
+def test_backups_outlast_an_uninstall_that_finds_the_settings_broken():
+    leave_backups_of_0_9_0("claude-user")
+    write(settings_of("claude"), "{")
+    turnfeed("uninstall", status=1)
+    assert len(backups()) == 5
+
+
 def test_a_write_that_fails_leaves_the_old_file_and_no_draft(monkeypatch, capsys):
     path = write(settings_of("claude"), PRETTY)
 
@@ -216,6 +255,7 @@ def test_installs_at_once_add_one_hook():
     [
         {"command": "turnfeed process-turn", "async": True},
         {"command": "'/old place/python' -E '/old place/turnfeed' process-turn --home /x || exit 1"},
+        {"command": r"/old\ place/turnfeed process-turn"},
         {"command": "/old/turnfeed", "args": ["process-turn"]},
     ],
 )
@@ -253,6 +293,17 @@ def test_uninstall_keeps_the_data_and_a_hook_that_shares_our_group():
     assert store_home() in turnfeed("uninstall").stdout
     assert load(path) == {"hooks": {"Stop": [group("say done")]}}
     assert kept.read_text() == "data"
+
+
+@pytest.mark.parametrize(("command", "left"), [("install", ["codex-hook"]), ("uninstall", [])])
+def test_claudes_hooks_that_codex_imported_are_ours_too(command, left):
+    turnfeed("install", "--host", "claude")
+    path = write(settings_of("codex"), load(settings_of("claude")))
+    append_stop_hook(path, "say done")
+    turnfeed(command)
+    *ours, theirs = commands(path)
+    assert ([line.split()[3] for line in ours], theirs) == (left, "say done")
+    assert "process-turn" not in path.read_text()
 
 
 def test_uninstall_with_nothing_installed_creates_nothing(home):

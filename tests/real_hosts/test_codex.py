@@ -65,7 +65,7 @@ def test_without_trust_the_hook_is_skipped_and_a_reader_finds_the_turn(codex, pr
         codex.ask("hello", "Hi.")
     assert read(project)["status"] == "projection_pending"
     assert pairs(read(project, env={})) == [("hello", "Hi.")]
-    assert doctor("--host", "codex", status=1)["codex.last_ran"]["status"] == "warning"
+    assert doctor("--host", "codex")["codex.last_ran"]["status"] == "warning"
 
 
 def test_a_stop_that_another_hook_blocks_gives_one_turn_with_the_last_answer(trusted, project):

@@ -3,13 +3,14 @@
 import pytest
 
 from tests.commands import turnfeed
-from tests.install.files import append_stop_hook, doctor, failed, write
+from tests.install.files import append_stop_hook, doctor, failed, load, write
+from tests.recorder.processes import eventually, runs
 
 pytestmark = pytest.mark.real_host
 
 
-def trust(status=0, **options):
-    return doctor("--host", "codex", status=status, **options)["codex.trusted"]
+def trust(**options):
+    return doctor("--host", "codex", **options)["codex.trusted"]
 
 
 def states(codex):
@@ -21,7 +22,7 @@ def states(codex):
 def test_trust_is_the_users_to_give_and_outlasts_a_second_install(codex):
     config = codex.config.read_text()
     turnfeed("install")
-    assert "Stop (untrusted)" in trust(status=1)["message"]
+    assert "Stop (untrusted)" in trust()["message"]
     assert codex.config.read_text() == config
     codex.trust_hooks()
     append_stop_hook(codex.settings, "true")
@@ -29,14 +30,31 @@ def test_trust_is_the_users_to_give_and_outlasts_a_second_install(codex):
     assert trust()["status"] == "ok"
 
 
-def test_a_changed_or_disabled_hook_is_broken(codex, home, monkeypatch):
+def test_turns_are_captured_without_trust(codex):
+    turnfeed("install")
+    codex.ask("hello", "Hi.")
+    assert [run["assistant"] for run in runs()] == ["Hi."]
+    assert trust()["status"] == "warning"
+
+
+def test_uninstall_removes_what_codex_imported_from_claude(codex):
+    turnfeed("install", "--host", "claude")
+    with codex.server() as server:
+        found = server.request("externalAgentConfig/detect", includeHome=True)
+        server.request("externalAgentConfig/import", migrationItems=found["items"])
+        eventually(lambda: codex.settings.exists() and "process-turn" in codex.settings.read_text())
+    turnfeed("uninstall")
+    assert load(codex.settings) == {}
+
+
+def test_a_changed_or_disabled_hook_is_named(codex, home, monkeypatch):
     turnfeed("install")
     codex.trust_hooks()
     monkeypatch.setenv("TURNFEED_HOME", str(home / "moved"))
     turnfeed("install")
-    assert "Stop (modified)" in trust(status=1)["message"]
+    assert "Stop (modified)" in trust()["message"]
     codex.trust_hooks(enabled=False)
-    assert "Stop (disabled)" in trust(status=1)["message"]
+    assert "Stop (disabled)" in trust()["message"]
 
 
 def test_other_hooks_keep_their_trust_unless_uninstall_warned(codex, home):
@@ -57,7 +75,7 @@ def test_other_hooks_keep_their_trust_unless_uninstall_warned(codex, home):
 
 def test_project_hooks_need_a_trusted_project(codex, project):
     turnfeed("install", "--scope", "project", cwd=project)
-    assert "trust the project" in trust(status=1, cwd=project)["fix"]
+    assert "trust the project" in trust(cwd=project)["fix"]
     write(codex.config, f'{codex.config.read_text()}\n[projects."{project}"]\ntrust_level = "trusted"\n')
     codex.trust_hooks()
     assert trust(cwd=project)["status"] == "ok"

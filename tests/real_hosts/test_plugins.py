@@ -43,9 +43,9 @@ def test_the_claude_plugin_captures_a_turn_and_beside_the_settings_only_once(cla
 def test_the_codex_plugin_captures_a_turn_once_trusted(codex, clone, project):
     codex.run("plugin", "marketplace", "add", clone)
     codex.run("plugin", "add", PLUGIN)
-    checks = doctor("--host", "codex", status=1)
+    checks = doctor("--host", "codex")
     assert PLUGIN in checks["codex.installed"]["message"]
-    assert checks["codex.trusted"]["status"] == "failed"
+    assert checks["codex.trusted"]["status"] == "warning"
 
     codex.trust_hooks()
     codex.ask("one", "By the plugin.")

@@ -1,0 +1,46 @@
+"""What install and doctor need to know of a host that takes hooks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..receipts.paths import host_home
+
+if TYPE_CHECKING:
+    from .checks import Setup
+    from .entries import Entry
+    from .settings import Settings
+
+
+class HookHost(NamedTuple):
+    """No field has a default, so that a new host cannot pass for another by leaving one out."""
+
+    name: str
+    title: str
+    hook_command: str
+    # Other hosts' hook commands, which this host copies into its own file.
+    copied_commands: tuple[str, ...]
+    user_file: str
+    project_file: str
+    # Seconds, by event. Stop's covers the flush barrier, a held lock and a long first backfill.
+    timeouts: dict[str, int]
+    # The fields of an entry that runs these words on Windows.
+    windows_fields: Callable[[list[str]], Settings]
+    # What the user must know after an install, given its scope and the file's new text.
+    install_notes: Callable[[str, str], Iterable[str]]
+    # What the user must know when an edit has moved these hooks of other people's.
+    move_notes: Callable[[list[Entry]], Iterable[str]]
+    # Our hooks in the host's settings and plugins, and what would keep them from running.
+    inspect: Callable[[], Setup]
+
+    @property
+    def home(self) -> Path:
+        return Path(host_home(self.name))
+
+    def settings(self, scope: str) -> Path:
+        return self.home / self.user_file if scope == "user" else Path.cwd() / self.project_file
+
+    def how_to_install(self, scope: str = "user") -> str:
+        return f"run `turnfeed install --host {self.name}{' --scope project' if scope == 'project' else ''}`"
