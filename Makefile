@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := cli feed hooks install model receipts recorder runs transcripts
+PACKAGES := $(patsubst %/py.typed,%,$(wildcard */py.typed))
+COMMA := ,
+FOLDERS := $(subst $() ,$(COMMA),$(abspath $(PACKAGES)))
 
-.PHONY: demo test lint stress bench
+.PHONY: demo test coverage lint stress bench
 
 demo: .venv/installed
 	@$(BIN)/turnfeed demo
@@ -10,12 +12,17 @@ demo: .venv/installed
 test: .venv/developing
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
-# mypy knows nothing of package-dir, so it reads the folders through links under their import names.
+# The folders are given in full, since each test's processes start in another one.
+coverage: .venv/developing
+	$(BIN)/python -m coverage erase
+	$(BIN)/python -m coverage run --source=$(FOLDERS) -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m coverage combine --quiet
+	$(BIN)/python -m coverage html --quiet
+	$(BIN)/python -m coverage report
+
 lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@mkdir -p .venv/typed/turnfeed
-	@for name in $(PACKAGES); do ln -sfn ../../../$$name .venv/typed/turnfeed/$$name; done
 	$(BIN)/mypy --strict $(addprefix -p turnfeed.,$(PACKAGES)) -p bench
 
 stress: .venv/developing
@@ -29,6 +36,9 @@ bench: .venv/developing
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/developing: .venv/installed
+# mypy and pyright know nothing of package-dir, so they read the folders through links under their import names.
+.venv/developing: .venv/installed $(PACKAGES:=/py.typed)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@rm -rf .venv/typed && mkdir -p .venv/typed/turnfeed
+	@ln -s $(addprefix ../../../,$(PACKAGES)) .venv/typed/turnfeed
 	@touch $@

@@ -9,6 +9,8 @@ import pytest
 # Only for the fixtures that fetch packages; no host and no turnfeed process ever gets it.
 OUTER_ENVIRONMENT = dict(os.environ)
 BIN = Path(sys.executable).parent
+# Under `make coverage`, the second makes each Python process measure itself. `python -E` leaves it alone.
+TOOL_VARIABLES = ("PYTEST_", "COVERAGE_PROCESS_CONFIG")
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +18,7 @@ def home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home").resolve()
     (home / "tmp").mkdir()
     for name in list(os.environ):
-        if not name.startswith("PYTEST_"):
+        if not name.startswith(TOOL_VARIABLES):
             monkeypatch.delenv(name)
     fresh = {
         "HOME": home,
