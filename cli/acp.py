@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from ..model.errors import ConfigError
+from ..model.paths import storable
 from ..model.text import warn
 from ..receipts.config import Config, load_config
 from ..receipts.paths import config_file
-from ..receipts.threads import storable
 from ..recorder.child import on_stop_signals
 from ..recorder.launch import Launch, exit_cause
 from ..recorder.relay import Relay

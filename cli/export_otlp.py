@@ -9,13 +9,13 @@ import time
 from typing import TYPE_CHECKING
 
 from ..model.clock import to_datetime
-from ..model.errors import CursorError, TurnfeedError
+from ..model.errors import CursorError, CursorFileInUse, TurnfeedError
 from ..model.text import digest, warn
+from ..receipts.opening import open_store
 from ..receipts.paths import store_home
-from ..receipts.store import open_store
 from ..runs.costs import refresh_costs
 from ..runs.queries import by_prefix, find_runs
-from ..runs.selection import Selection, real_path
+from ..runs.selection import Selection
 from .reports import caught_up
 
 if TYPE_CHECKING:
@@ -59,7 +59,10 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
     from ..feed import Feed
 
     # Times are left out: `--since 7d` is another moment at each start.
-    folders = [folder and real_path(folder) for folder in (selection.project, selection.repo)]
+    folders = [
+        folder and os.path.realpath(os.path.expanduser(folder))
+        for folder in (selection.project, selection.repo)
+    ]
     key = digest(repr((collector.url, folders, selection.thread, selection.host, include_text)))
     cursor = os.path.join(store_home(), f"otlp-{key[:16]}.cursor")
     since, until = to_datetime(selection.since), to_datetime(selection.until)
@@ -77,6 +80,8 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
                 # A run that the collector rejects must not hold up those after it.
                 if complaint := _send_when_available(collector, event.run.id, include_text).complaint():
                     warn(f"run {event.run.id[:10]}: {complaint}")
+        except CursorFileInUse:
+            raise
         except CursorError:
             # The store was rebuilt or pruned. The ids are stable, so starting over is safe.
             os.remove(cursor)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
-import subprocess
+import sys
+import time
 
 from ..feed import Event, Feed
 from ..model.clock import to_datetime
@@ -12,6 +13,7 @@ from ..model.errors import TIMED_OUT, TurnfeedError
 from ..model.text import json_line, warn
 from .arguments import command_parser, positive_int, seconds
 from .filters import add_filters, named
+from .hand_over import Stopped, hand_over
 from .tables import clip, line_width, one_line, run_cells
 
 
@@ -21,6 +23,9 @@ def main(argv: list[str]) -> int:
     resuming = arguments.from_start or arguments.cursor_file
     if (arguments.after is not None and resuming) or (arguments.print_cursor and resuming):
         parser.error("--after and --print-cursor go with neither --from-start nor --cursor-file")
+    if sys.stdout is None and not arguments.exec:
+        raise TurnfeedError("stdout is closed, so the events would be lost")
+    deadline = None if arguments.timeout is None else time.monotonic() + arguments.timeout
     feed = Feed(arguments.project and os.path.expanduser(arguments.project))
     if arguments.print_cursor:
         print(feed.follow_cursor())
@@ -41,12 +46,14 @@ def main(argv: list[str]) -> int:
     try:
         for event in events:
             if arguments.exec:
-                _hand_over(event, arguments.exec)
+                _hand_over(event, arguments.exec, deadline)
             else:
                 print(json_line(event.to_json()) if arguments.json else _line(event), flush=True)
     except TimeoutError:
         warn(f"timed out after {arguments.timeout:g} s")
         return TIMED_OUT
+    except Stopped as stopped:
+        return 128 + stopped.signal
     return 0
 
 
@@ -72,9 +79,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _hand_over(event: Event, command: str) -> None:
-    status = subprocess.run(command, shell=True, input=f"{json_line(event.to_json())}\n".encode()).returncode
-    if status:
+def _hand_over(event: Event, command: str, deadline: float | None) -> None:
+    if status := hand_over(json_line(event.to_json()), command, deadline):
         raise TurnfeedError(
             f"the command exited with {status} on run {event.run.id[:10]}; the cursor stays before it"
         )

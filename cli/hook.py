@@ -9,11 +9,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..hooks.capture import Hook
-    from ..model.turn import Json
+    from ..hooks.capture import HookCall
+    from ..model.saved import Json
 
 
-def hook_main(host: str, capture: Callable[[Hook, Json], None], argv: list[str], usage: str | None) -> int:
+def hook_main(
+    host: str, capture: Callable[[HookCall, Json], None], argv: list[str], usage: str | None
+) -> int:
     if wants_help(argv, usage):
         return 0
     options = parse_options(argv, ("--home", "--config"))

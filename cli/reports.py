@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+from ..model.clock import now
 from ..model.errors import StoreUnwritable
 from ..model.text import warn
 from ..receipts.bulk import catch_up_in_bulk
 from ..receipts.catchup import CatchUp
-from ..receipts.mirror import mirror_of
+from ..receipts.opening import empty_store, open_store, open_unchanged
 from ..receipts.paths import reads_only, store_home
-from ..receipts.store import Store, open_existing, open_store
+from ..receipts.revisions import needs_upgrade
+from ..receipts.store import Store
 
 _BEHIND = "so the newest turns may be missing"
 _BYTES_WORTH_A_BAR = 16 * 2**20
@@ -25,35 +28,48 @@ def caught_up(*refreshes: Callable[[Store], None], must_write: bool = False) -> 
     `refreshes` bring derived tables up to date.
     """
     home = store_home()
-    if reads_only():
-        if must_write:
-            raise StoreUnwritable("this command writes to the store, and TURNFEED_READ_ONLY=1 forbids that")
-        with open_existing(home) or mirror_of(None, home, "") as store:
-            warn(f"TURNFEED_READ_ONLY is set, {_BEHIND}")
-            yield store
-        return
-    with open_store(home) as store:
+    with ExitStack() as stack:
+        store = None
         try:
+            if reads_only():
+                forbidden = "this command writes to the store, and TURNFEED_READ_ONLY=1 forbids that"
+                raise StoreUnwritable(forbidden if must_write else "TURNFEED_READ_ONLY is set")
+            store = stack.enter_context(open_store(home))
             _catch_up(store)
             for refresh in refreshes:
                 refresh(store)
         except StoreUnwritable as error:
-            if must_write:
+            if must_write or not (store or reads_only() or os.path.isdir(home)):
                 raise
+            store = store or stack.enter_context(open_unchanged(home) or empty_store(home))
             warn(f"{error.cause}, {_BEHIND}")
         yield store
 
 
 def _catch_up(store: Store) -> None:
+    if not needs_upgrade(store):
+        _read_news(store)
+        return
+    from ..receipts.upgrade import Upgrade
+
+    upgrade = Upgrade(store)
+    upgrade.identify_again()
+    _read_news(store)
+    with _progress_bar("Upgrading the store", upgrade.size()) as progress:
+        upgrade.run(progress)
+
+
+def _read_news(store: Store) -> None:
+    began_at = now()
     threads = CatchUp(store).survey()
-    with _progress_bar(sum(threads.values())) as progress:
-        unreadable = catch_up_in_bulk(store, threads, progress)
+    with _progress_bar("Reading history", sum(threads.values())) as progress:
+        unreadable = catch_up_in_bulk(store, threads, progress, began_at)
     for path, reason in unreadable.items():
         warn(f"{path} cannot be read: {reason}")
 
 
 @contextmanager
-def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     if total < _BYTES_WORTH_A_BAR or not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -61,5 +77,5 @@ def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Reading history", total=total)
+        task = bar.add_task(title, total=total)
         yield lambda done: bar.advance(task, done)

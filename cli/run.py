@@ -11,26 +11,28 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ..hosts.acp.prompt import Prompt
 from ..install.command import launcher
 from ..model.errors import TIMED_OUT, StoreError, TurnfeedError, UsageError
 from ..model.run import AgentRun
 from ..model.text import json_line, warn
 from ..receipts.config import Config, load_config
+from ..receipts.launches import scratch_store
+from ..receipts.opening import open_unchanged
 from ..receipts.paths import config_file, store_home
-from ..receipts.prompts import scratch_store
-from ..receipts.store import Store, open_existing
+from ..receipts.store import Store
+from ..receipts.stored_runs import find_run
 from ..recorder.child import on_stop_signals
 from ..recorder.client import Client, Task, explain
 from ..recorder.launch import Launch
 from ..recorder.permissions import ALLOWABLE
 from ..recorder.runtimes import NAMES, find_runtime
 from ..runs.load import load_runs
-from ..transcripts.acp_prompt import Prompt
 from .arguments import command_parser, seconds, some_of
 from .mcp_proxy import add_id_key
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 _INTERRUPTED = 3
 
@@ -132,7 +134,7 @@ def _run_of(prompt: Prompt, launch: str, config: Config) -> AgentRun:
     """The stored run. One that was not stored, or not to its end, is told from ACP alone."""
     # The recorder has already reported a store that cannot be used.
     with suppress(StoreError):
-        if store := open_existing(store_home()):
+        if store := open_unchanged(store_home()):
             with store:
                 if run := _ended(store, prompt.id):
                     return run
@@ -143,5 +145,5 @@ def _run_of(prompt: Prompt, launch: str, config: Config) -> AgentRun:
 
 
 def _ended(store: Store, id: str) -> AgentRun | None:
-    rows = store.rows("SELECT id FROM runs WHERE digest = ? AND status != 'open'", id)
-    return next(load_runs(store, [row["id"] for row in rows]), None)
+    run = find_run(store, id)
+    return next(load_runs(store, [run.id]), None) if run and run.status != "open" else None

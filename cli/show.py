@@ -5,8 +5,9 @@ from textwrap import indent
 
 from ..model.run import AgentRun, ToolCall
 from ..model.text import json_line, printable
+from ..receipts.family import descendants
 from ..runs.costs import refresh_costs
-from ..runs.load import children, load_runs
+from ..runs.load import load_runs
 from ..runs.queries import by_prefix
 from .arguments import command_parser
 from .reports import caught_up
@@ -24,7 +25,7 @@ def main(argv: list[str]) -> int:
     arguments = parser.parse_args(argv)
     with caught_up(refresh_costs) as store:
         rowid = by_prefix(store, arguments.id)
-        run, *subagents = load_runs(store, [rowid, *children(store, rowid)])
+        run, *subagents = load_runs(store, [rowid, *descendants(store, rowid)])
     if arguments.json:
         print(json_line(run.to_json() | {"subagents": [subagent.to_json() for subagent in subagents]}))
         return 0
@@ -56,8 +57,15 @@ def _facts(run: AgentRun) -> dict[str, str | None]:
         + (f" to {local_time(run.completed_at)}" if run.completed_at else ""),
         "Models": ", ".join(run.models),
         "Tokens": tokens,
-        "Cost": "unknown" if run.cost_usd is None else f"{dollars(run.cost_usd)} (estimate)",
+        "Cost": _cost(run),
     }
+
+
+def _cost(run: AgentRun) -> str:
+    if run.priced_usd is None:
+        return "unknown"
+    without = f", without {', '.join(run.unpriced_models)}, which has no price" * bool(run.unpriced_models)
+    return f"{dollars(run.priced_usd)} (estimate{without})"
 
 
 def _sections(run: AgentRun, subagents: list[AgentRun]) -> Iterator[tuple[str, str | None]]:

@@ -32,8 +32,13 @@ def run_cells(run: AgentRun) -> tuple[str, ...]:
     return (
         *(run.id[:10], local_time(run.completed_at or run.started_at), run.host),
         *(clip(os.path.basename(run.project or ""), 20), run.status),
-        *(f"{run.usage.total_tokens:,}" if run.usage else "?", dollars(run.cost_usd)),
+        *(f"{run.usage.total_tokens:,}" if run.usage else "?", _run_cost(run)),
     )
+
+
+def _run_cost(run: AgentRun) -> str:
+    """A plus stands for the requests that have no price."""
+    return dollars(run.priced_usd) + "+" * (run.priced_usd is not None and bool(run.unpriced_models))
 
 
 def line_width() -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 import json
 
+from ..hosts import ON_WIRE
 from ..model.errors import InputError
 from ..model.text import digest
 
@@ -51,11 +52,11 @@ class Cursor:
             case {"host": None}:
                 cursor = cls(project)
             case {
-                "host": "claude" | "codex" as host,
+                "host": str(host),
                 "thread_sha256": str(thread),
                 "length": int(length),
                 "prefix_sha256": str(chain),
-            } if 0 < length < 2**62 and thread.isascii() and length is not True:
+            } if host in ON_WIRE and 0 < length < 2**62 and thread.isascii() and length is not True:
                 cursor = cls(project, host, thread, length, chain)
             case _:
                 return None

@@ -4,12 +4,30 @@ from __future__ import annotations
 
 import os
 
-from ..model.errors import CursorError
+from filelock import FileLock, Timeout
+
+from ..model.errors import CursorError, CursorFileInUse
+
+# A follower that has been told to stop may need a moment to let go.
+_LOCK_SECONDS = 1
 
 
 class CursorFile:
+    """It is this follower's alone until `close`, or until the process ends."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.realpath(path)
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        self._lock = FileLock(self._path + ".lock", _LOCK_SECONDS, thread_local=False)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise CursorFileInUse(
+                "another follower is using this cursor file; give each its own", self._path
+            ) from None
+
+    def close(self) -> None:
+        self._lock.release()
 
     def load(self) -> str | None:
         try:
@@ -22,7 +40,6 @@ class CursorFile:
 
     def save(self, cursor: str) -> None:
         """Whenever the process dies, the file holds either the old cursor or the new one."""
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
         with open(self._path + ".new", "w", encoding="ascii") as file:
             file.write(cursor + "\n")
             file.flush()

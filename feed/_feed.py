@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..model.errors import Cancelled, InputError
+from ..model.paths import storable
 from ..receipts.paths import reads_only, store_home
-from ..receipts.threads import storable
 from ._read import read
 from ._results import Page, Wake
 from ._view import View
@@ -103,7 +103,9 @@ class Feed:
         from ._follow import follow
 
         times = (None if moment is None else round(moment.timestamp() * 1000) for moment in (since, until))
-        selection = Selection(self._project, None if repo is None else os.fspath(repo), thread, host, *times)
+        selection = Selection(
+            self._folder or None, None if repo is None else os.fspath(repo), thread, host, *times
+        )
         stream = self._stream(cancel)
         return follow(stream, selection, after, from_start, cursor_file, wait, limit, timeout)
 

@@ -7,21 +7,28 @@ import os
 import re
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from .. import hosts
 from ..model.clock import now
 from ..model.errors import CursorError, InputError, StoreError, StoreUnwritable
 from ..receipts.catchup import CatchUp
-from ..receipts.discovery import HOSTS, roots
-from ..receipts.store import Store, open_existing, open_store
+from ..receipts.discovery import watched_folders
+from ..receipts.endings import LOOK_SECONDS, has_open_turns
+from ..receipts.opening import open_store, open_unchanged
+from ..receipts.store import Store
+from ..receipts.survey import source_folders
 from ..receipts.watch import Watcher
 from ..runs.costs import Costs
 from ..runs.load import load_runs
 from ..runs.selection import Selection
-from ._cursor_file import CursorFile
+from ..runs.stream import Backlog, last_seq, run_at
 from ._event import Event
+
+if TYPE_CHECKING:
+    from ._cursor_file import CursorFile
 
 _PATIENCE = 1
 
@@ -55,11 +62,12 @@ class Stream(NamedTuple):
             if not from_start:
                 # A turn that ended before this moment, but that no one has stored yet, is not news.
                 self._catch_up(store, None)
-            seq = 0 if from_start else _last_seq(store)
+            seq = 0 if from_start else last_seq(store)
+            store.sync()
             return Place(
                 store.meta("store"),
                 seq,
-                _run_at(store, seq),
+                run_at(store, seq)[:8],
                 0 if from_start else since,
                 store.meta("markers"),
             )
@@ -68,43 +76,61 @@ class Stream(NamedTuple):
         self, place: Place, selection: Selection, wait: bool, deadline: float
     ) -> Generator[Event, None, None]:
         """`deadline` is on the monotonic clock."""
-        with self._open(_PATIENCE if wait else 10) as store, Watcher(self.home, commits=True) as watcher:
-            folders = _Folders()
+        with ExitStack() as stack:
+            store = stack.enter_context(self._open(_PATIENCE if wait else 10))
+            watcher = stack.enter_context(Watcher(self.home, commits=True)) if wait else None
+            folders, costs = _Folders(), Costs(store)
             changed: set[str] | None = None
             while True:
-                store.config = None
-                behind = False
-                try:
-                    self._catch_up(store, changed)
-                except StoreUnwritable:
-                    if not wait:
-                        raise
-                    behind = True
-                costs = Costs(store)
-                end = _last_seq(store)
-                for number, event in enumerate(_deliveries(store, costs, place, end, selection)):
-                    self.check()
-                    if number and time.monotonic() > deadline:
-                        raise TimeoutError("the time ran out")
-                    yield event
-                place = place._replace(seq=max(place.seq, end))
-                if not wait:
+                is_behind = not self._try_catch_up(store, changed, wait)
+                if (end := last_seq(store)) > place.seq:
+                    costs.notice_config()
+                    for number, event in enumerate(_deliveries(store, costs, place, end, selection)):
+                        self.check()
+                        if number and time.monotonic() > deadline:
+                            raise TimeoutError("the time ran out")
+                        yield event
+                    place = place._replace(seq=end)
+                if watcher is None:
                     return
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError("the time ran out")
                 costs.load_prices()
-                due = store.value("SELECT min(due) FROM sources WHERE due > ?", now())
-                pause = _PATIENCE if behind else left if due is None else (due - now()) / 1000
-                changed = watcher.wait(folders.current(store), None, min(left, pause), self.check)
-                changed = None if behind else changed
+                # A turn can end with no file being written.
+                pause = LOOK_SECONDS if is_behind or (has_open_turns(store) and not self.read_only) else None
+                changed = watcher.wait(folders.current(store, changed), None, left, self.check, pause)
+                changed = None if is_behind else changed
                 self.check()
-                if store.replaced():
-                    raise CursorError("the store was rebuilt, and follow cursors do not carry over")
+                if store.replaced() or not store.on_disk:
+                    store.close()
+                    store, folders = stack.enter_context(self._reopen(place)), _Folders()
+                    costs, changed = Costs(store), None
+                store.version()
+
+    def _reopen(self, place: Place) -> Store:
+        """A repair has put another database in its place, or we had only a copy of an older one."""
+        store = self._open(10)
+        if store.meta("store") != place.store:
+            store.close()
+            raise CursorError(
+                "the store was rebuilt, and its events with it; start again, without the cursor"
+            )
+        return store
+
+    def _try_catch_up(self, store: Store, changed: set[str] | None, will_try_again: bool) -> bool:
+        store.config = None
+        try:
+            self._catch_up(store, changed)
+        except StoreUnwritable:
+            if not will_try_again:
+                raise
+            return False
+        return True
 
     def _open(self, patience: float) -> Store:
         if not self.read_only:
             return open_store(self.home, patience=patience)
-        if store := open_existing(self.home, read_only=True):
+        if store := open_unchanged(self.home):
             return store
         raise StoreError("there is no store to follow, and a read-only reader may not create one", self.home)
 
@@ -127,19 +153,32 @@ def follow(
     if after is not None and (from_start or cursor_file is not None):
         raise InputError("a cursor cannot be combined with a cursor file, or with following from the start")
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    file = None if cursor_file is None else CursorFile(cursor_file)
-    place = stream.start(file.load() if file else after, from_start)
-    if file:
-        file.save(str(place))
+    file = None if cursor_file is None else _cursor_file(cursor_file)
+    try:
+        place = stream.start(file.load() if file else after, from_start)
+        if file:
+            file.save(str(place))
+    except BaseException:
+        if file:
+            file.close()
+        raise
 
     def advancing() -> Generator[Event, None, None]:
-        with closing(stream.events(place, selection, wait, deadline)) as events:
+        with closing(stream.events(place, selection, wait, deadline)) as events, ExitStack() as stack:
+            if file:
+                stack.callback(file.close)
             for event in islice(events, limit):
                 yield event
                 if file:
                     file.save(event.cursor)
 
     return advancing()
+
+
+def _cursor_file(path: str | os.PathLike[str]) -> CursorFile:
+    from ._cursor_file import CursorFile  # Its lock takes longer to import than all the rest.
+
+    return CursorFile(path)
 
 
 def _resume(store: Store, cursor: str) -> Place:
@@ -151,46 +190,38 @@ def _resume(store: Store, cursor: str) -> Place:
     place = Place(parts[1], int(parts[2]), parts[3], int(parts[4]), int(parts[5]))
     if place.store != store.meta("store"):
         raise CursorError("the cursor is from another store, or from this one before it was rebuilt")
-    if place.run != _run_at(store, place.seq) or (place.seq and not place.run):
+    if place.run != run_at(store, place.seq)[:8] or (place.seq and not place.run):
         raise CursorError("the cursor is ahead of this store, as after restoring a backup")
     return place
-
-
-def _last_seq(store: Store) -> int:
-    return int(store.value("SELECT coalesce(max(seq), 0) FROM events"))
-
-
-def _run_at(store: Store, seq: int) -> str:
-    return str(store.value("SELECT digest FROM events JOIN runs ON id = run WHERE seq = ?", seq) or "")[:8]
 
 
 def _deliveries(
     store: Store, costs: Costs, place: Place, end: int, selection: Selection
 ) -> Generator[Event, None, None]:
-    condition, values = selection.where()
-    # An event stored before `since` shows that the clock has stepped back, so its time proves nothing.
-    upcoming = f"""SELECT e.*, r.digest FROM events e CROSS JOIN runs r ON r.id = e.run
-        CROSS JOIN threads t ON t.id = r.thread WHERE {condition} AND e.seq > ? AND e.seq <= ?
-        AND (e.old_at IS NULL OR e.old_at >= ? OR e.stored_at < ?) ORDER BY e.seq LIMIT 1"""
-    while event := store.row(upcoming, *values, place.seq, end, place.since, place.since):
-        if (event["pruned"] or 0) > place.markers:
+    backlog, is_durable = Backlog(store, selection, place.since, end), False
+    while event := backlog.next_after(place.seq):
+        if (event.pruned or 0) > place.markers:
             raise CursorError("the cursor is behind runs that were pruned; start again, without it")
-        place = place._replace(seq=event["seq"], run=event["digest"][:8])
-        for run in load_runs(store, [event["run"]], costs):
-            yield Event(event["kind"], str(place), run)
+        if not is_durable:
+            # Whoever is given a cursor may save it, and it must not be ahead of the store after a power loss.
+            store.sync()
+            is_durable = True
+        place = place._replace(seq=event.seq, run=event.digest[:8])
+        for run in load_runs(store, [event.run], costs):
+            yield Event(event.kind, str(place), run)  # type: ignore[arg-type]
 
 
 class _Folders:
     """Every folder in which a host's file is, or may appear."""
 
     def __init__(self) -> None:
-        self._folders = {root for host in HOSTS for root in roots(host)}
+        self._of_sources: set[str] = set()
+        self._all: set[str] = set()
         self._last_source = 0
 
-    def current(self, store: Store) -> set[str]:
-        for id, path in store.rows(
-            "SELECT id, path FROM sources WHERE id > ? ORDER BY id", self._last_source
-        ):
-            self._last_source = id
-            self._folders.add(os.path.dirname(path))
-        return self._folders | {row["path"] for row in store.rows("SELECT path FROM folders")}
+    def current(self, store: Store, changed: set[str] | None) -> set[str]:
+        if changed != set():
+            new, self._last_source = source_folders(store, self._last_source)
+            self._of_sources |= new
+            self._all = self._of_sources.union(*(watched_folders(store, host) for host in hosts.NAMES))
+        return self._all

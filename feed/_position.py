@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
+from ..model.paths import is_within
 from ..receipts import window
-from ..receipts.paths import is_within
-from ..receipts.store import Row, Store
+from ..receipts.store import Store
+from ..receipts.threads import Thread, thread_by_digest
 from ._cursor import Cursor
 
 
@@ -20,7 +21,7 @@ class Stuck(Exception):
 class Position:
     """A verified cursor. `thread` is None at the empty baseline."""
 
-    def __init__(self, cursor: Cursor, thread: Row | None) -> None:
+    def __init__(self, cursor: Cursor, thread: Thread | None) -> None:
         self.cursor, self.thread, self.length = cursor, thread, cursor.length
 
 
@@ -29,35 +30,35 @@ def locate(store: Store, project: str, text: str) -> Position:
     if cursor and cursor.host is None:
         return Position(cursor, None)
     if cursor:
-        thread = store.row("SELECT * FROM threads WHERE digest = ? AND host = ?", cursor.thread, cursor.host)
-        if thread and not thread["hidden"] and is_within(thread["project"] or "", project):
+        thread = thread_by_digest(store, cursor.host or "", cursor.thread or "")
+        if thread and not thread.hidden and is_within(thread.project or "", project):
             if _chain(store, thread, cursor.length) == cursor.chain:
                 return Position(cursor, thread)
     raise Stuck("resync_required")
 
 
-def require_next(store: Store, thread: Row, delivered: int, *, skip_forgotten: bool = False) -> None:
+def require_next(store: Store, thread: Thread, delivered: int, *, skip_forgotten: bool = False) -> None:
     """The turn after `delivered`, if there is one, must still be there to read."""
-    for link in window.links(store, thread["id"], delivered + 1, delivered + 1):
-        if link["below_floor"] or (link["user_sha256"] is None and not skip_forgotten):
+    for link in window.links(store, thread.id, delivered + 1, delivered + 1):
+        if link.below_floor or (link.user_sha256 is None and not skip_forgotten):
             raise Stuck("resync_required")
 
 
 def destination(store: Store, project: str, after: Position | None) -> Position:
     """The end of the reader's own thread while that has unread turns, then that of the current parent."""
-    if after and after.thread and after.length < after.thread["length"]:
+    if after and after.thread and after.length < after.thread.length:
         require_next(store, after.thread, after.length)
         thread = after.thread
     elif newest := window.newest_threads(store, project):
         thread = newest[0]
-        if any(other["host"] != thread["host"] for other in newest):
+        if any(other.host != thread.host for other in newest):
             raise Stuck("ambiguous_parent")
     else:
         return after or Position(Cursor(project), None)
-    chain = _chain(store, thread, thread["length"]) or ""
-    return Position(Cursor(project, thread["host"], thread["digest"], thread["length"], chain), thread)
+    chain = _chain(store, thread, thread.length) or ""
+    return Position(Cursor(project, thread.host, thread.digest, thread.length, chain), thread)
 
 
-def _chain(store: Store, thread: Row, length: int) -> str | None:
-    found = window.links(store, thread["id"], length, length)
-    return found[0]["chain"] if found else None
+def _chain(store: Store, thread: Thread, length: int) -> str | None:
+    found = window.links(store, thread.id, length, length)
+    return found[0].chain if found else None

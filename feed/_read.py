@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from ..hosts import host_named
 from ..model.text import digest, json_line
 from ..receipts import window
-from ..receipts.store import Row, Store
+from ..receipts.store import Store
+from ..receipts.threads import Thread
+from ..receipts.window import Receipt
 from ._cursor import delivered_by, page_token
 from ._position import Position, Stuck, destination, locate, require_next
 from ._results import Page, ReadStatus, Turn
@@ -39,27 +42,27 @@ def _page(
     status, thread, through = _status(start, end), end.thread, str(end.cursor)
     if thread is None:
         return Page(status, None, through)
-    page = Page(status, None, through, thread["host"], thread["digest"])
+    page = Page(status, None, through, thread.host, thread.digest)
     continuing = status == "delta" and start is not None and start.thread is not None
     if delivered is None and start and continuing:
         delivered = start.length
     if delivered is not None and delivered < end.length:
         require_next(store, thread, delivered, skip_forgotten=not continuing)
     first = (delivered or 0) + 1
-    links = window.servable(store, thread["id"], first, end.length, limit + 1, newest=start is None)
+    links = window.servable(store, thread.id, first, end.length, limit + 1, newest=start is None)
     if continuing:
         # A forgotten turn ends the page, and the next one says that the reader missed it.
-        links = [link for index, link in enumerate(links) if link["position"] == first + index]
+        links = [link for index, link in enumerate(links) if link.position == first + index]
     turns = _turns(view, thread, links[:limit])
     if turns is None:
         return page._replace(status="projection_pending", through_cursor=None, complete=False)
     if start is None:
         return page._replace(turns=turns[::-1], history_truncated=len(turns) < end.length)
-    last = links[len(turns) - 1]["position"] if turns else end.length
+    last = links[len(turns) - 1].position if turns else end.length
     more = last < end.length if continuing else len(turns) < len(links)
     return page._replace(
         turns=turns,
-        history_truncated=not continuing and not window.is_whole(store, thread["id"], end.length),
+        history_truncated=not continuing and not window.is_whole(store, thread.id, end.length),
         complete=not more,
         next_token=page_token(view.project, str(start.cursor), through, last) if more else None,
     )
@@ -80,10 +83,10 @@ def _status(start: Position | None, end: Position) -> ReadStatus:
     return "delta" if before.thread == after.thread else "thread_switched"
 
 
-def _turns(view: View, thread: Row, links: list[Row]) -> tuple[Turn, ...] | None:
+def _turns(view: View, thread: Thread, links: list[Receipt]) -> tuple[Turn, ...] | None:
     """As many turns as fit on a page, or None if the store lacks the text of one."""
-    host = thread["host"]
-    origin = digest(f"codex:{thread['name']}") if host == "codex" else thread["digest"]
+    host = thread.host
+    origin = digest(host_named(host).wire_origin(thread.name))
     turns: list[Turn] = []
     room = _MAX_TURN_BYTES
     for link in links:
@@ -92,15 +95,15 @@ def _turns(view: View, thread: Row, links: list[Row]) -> tuple[Turn, ...] | None
             return None
         turn = Turn(
             host=host,
-            thread_sha256=thread["digest"],
+            thread_sha256=thread.digest,
             origin_sha256=origin,
-            source_sha256=link["digest"],
-            completed_at=link["at"],
-            user=_shorten(texts[0]),
-            assistant=_shorten(texts[1]),
-            user_sha256=link["user_sha256"],
-            assistant_sha256=link["assistant_sha256"],
-            truncated=max(map(len, texts)) > MAX_TEXT,
+            source_sha256=link.digest,
+            completed_at=link.at,
+            user=_shorten(texts.user),
+            assistant=_shorten(texts.assistant),
+            user_sha256=link.user_sha256 or "",
+            assistant_sha256=link.assistant_sha256 or "",
+            truncated=max(len(texts.user), len(texts.assistant)) > MAX_TEXT,
         )
         room -= len(json_line(turn._asdict()).encode()) + 1
         if room < 0:

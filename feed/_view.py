@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections.abc import Callable
 from typing import Self
 
 from ..model.errors import StoreUnwritable
 from ..model.text import digest
 from ..receipts.catchup import CatchUp
-from ..receipts.store import Row, Store, damaged, explain, open_existing, open_store
+from ..receipts.opening import open_store, open_unchanged
+from ..receipts.store import Store, damaged
+from ..receipts.stored_runs import find_run
+from ..receipts.texts import Texts, texts_of
+from ..receipts.window import Receipt
 
 _PATIENCE = 1
 
@@ -24,48 +27,50 @@ class View:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(self, *error: object) -> None:
         for store in (self._mirror, self._disk):
             if store:
-                store.db.close()
-        if isinstance(error, sqlite3.Error):
-            raise explain(error, self.home) from error
+                store.close()
 
     def catch_up(self, changed: set[str] | None = None, check: Callable[[], None] | None = None) -> Store:
         progress = (lambda _: check()) if check else None
         if self._mirror is None:
-            try:
-                if disk := self._open():
+            if not self._read_only:
+                try:
+                    disk = self._open()
                     disk.config = None
                     CatchUp(disk, progress).project(self.project, changed)
                     return disk
-            except StoreUnwritable:
-                pass
-            from ..receipts.mirror import mirror_of
-
-            self._mirror, changed = mirror_of(self._disk, self.home, self.project), None
+                except StoreUnwritable:
+                    pass
+            self._mirror, changed = self._open_mirror(), None
         self._mirror.config = None
         CatchUp(self._mirror, progress).project(self.project, changed)
         return self._mirror
 
-    def texts(self, link: Row) -> tuple[str, str] | None:
+    def texts(self, link: Receipt) -> Texts | None:
         """A receipt's pair, or None if the store does not hold it yet."""
-        query = "SELECT user, assistant FROM texts JOIN runs ON id = run WHERE digest = ?"
-        row = self._disk.row(query, link["digest"]) if self._disk else None
-        if row and (digest(row[0]), digest(row[1])) == (link["user_sha256"], link["assistant_sha256"]):
-            return row[0], row[1]
+        if self._disk and (run := find_run(self._disk, link.digest)):
+            texts = texts_of(self._disk, run)
+            if (digest(texts.user), digest(texts.assistant)) == (link.user_sha256, link.assistant_sha256):
+                return texts
         if self._mirror is None:
             raise damaged(self.home)
         return None
 
-    def _open(self) -> Store | None:
+    def _open(self) -> Store:
         """A wait outlasts repairs, which put a new database in the old one's place."""
         if self._disk and (self._disk.replaced() or "immutable" in self._disk.uri):
-            self._disk.db.close()
+            self._disk.close()
             self._disk = None
-        if self._disk is None:
-            if self._read_only:
-                self._disk = open_existing(self.home, patience=_PATIENCE, read_only=True)
-            else:
-                self._disk = open_store(self.home, patience=_PATIENCE)
+        self._disk = self._disk or open_store(self.home, patience=_PATIENCE)
         return self._disk
+
+    def _open_mirror(self) -> Store:
+        from ..receipts.mirror import mirror_of
+
+        try:
+            self._disk = self._disk or open_unchanged(self.home, patience=_PATIENCE)
+        except StoreUnwritable:
+            pass  # The hosts' files give the same cursors.
+        return mirror_of(self._disk, self.home, self.project)

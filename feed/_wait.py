@@ -6,9 +6,10 @@ import os
 import time
 from collections.abc import Callable
 
-from ..receipts.catchup import wire_sources
-from ..receipts.discovery import roots
+from ..receipts.discovery import watched_folders
+from ..receipts.endings import LOOK_SECONDS
 from ..receipts.store import Store
+from ..receipts.survey import unhooked_wire_hosts, uprooted_sources, wire_sources
 from ..receipts.watch import Watcher
 from ._position import Stuck, destination, locate
 from ._results import Wake
@@ -20,12 +21,19 @@ def wait(view: View, after: str, timeout: float, check: Callable[[], None]) -> W
     store = view.catch_up(None, check)
     if wake := _look(store, view.project, after):
         return wake
+    changed: set[str] | None = None
+    changes = 0
     with Watcher(view.home, commits=False) as watcher:
         while (left := deadline - time.monotonic()) > 0:
-            files = {source["path"] for source in wire_sources(store, view.project)}
-            known = store.rows("SELECT path FROM folders WHERE host = 'codex'")
-            folders = {*roots("codex"), *(row["path"] for row in known), *map(os.path.dirname, files)}
-            changed = watcher.wait(folders, files, left, check)
+            if changed != set() or store.changes() != changes:
+                sources = wire_sources(store, view.project)
+                files = {source.path for source in sources + uprooted_sources(store)}
+                folders = set(map(os.path.dirname, files))
+                folders.update(*(watched_folders(store, host) for host in unhooked_wire_hosts()))
+                # A turn can end with no file being written.
+                pause = LOOK_SECONDS if any(source.due is not None for source in sources) else None
+                changes = store.changes()
+            changed = watcher.wait(folders, files, left, check, pause)
             check()
             store = view.catch_up(changed if time.monotonic() < deadline else None, check)
             if wake := _look(store, view.project, after):

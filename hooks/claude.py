@@ -5,110 +5,69 @@ from __future__ import annotations
 import os
 import time
 
-from ..model.errors import ConfigError, InputError, StoreError
-from ..receipts import discovery
-from ..receipts.activity import log_failure
-from ..receipts.catchup import CatchUp
-from ..receipts.config import Config
-from ..receipts.markers import apply_markers, write_marker
-from ..receipts.reading import Reading
-from ..receipts.store import Store
-from ..transcripts.claude import ClaudeParser
-from ..transcripts.claude_rows import writes_summary
-from ..transcripts.fields import label, string
-from .capture import Hook
+from ..hosts.claude import HOST
+from ..hosts.claude.flush import Answer, find_answer, subagent_has_answer
+from ..hosts.fields import label, string
+from ..model.errors import InputError
+from ..model.paths import storable
+from ..receipts.markers import write_marker
+from ..receipts.stored_runs import has_runs
+from .capture import HookCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
+    from ..receipts.store import Store
+    from ..receipts.threads import Thread
 
 FLUSH_SECONDS = 2.0
-# With --no-session-persistence the file never appears, and every turn would pay the full wait.
+# An old version with --no-session-persistence never writes the file, and does not say so.
 MISSING_FILE_SECONDS = 0.5
 _POLL_SECONDS = 0.004
 
 
-def capture(hook: Hook, payload: Json) -> None:
+def capture(hook: HookCall, payload: Json) -> None:
     if os.path.basename(hook.path).startswith("rollout-"):
         return  # Codex runs the hooks of plugins made for Claude.
     if not os.path.exists(hook.path):
-        hook.path = discovery.locate_transcript(hook.thread, hook.path) or hook.path
-    if not hook.stopping and not os.path.exists(hook.path):
+        hook.path = HOST.locate(hook.thread, hook.path) or hook.path
+    saves_nothing = os.environ.get("CLAUDE_CODE_STARTER_SAVES_NOTHING") == "1"
+    if not os.path.exists(hook.path) and (saves_nothing or not hook.is_stop):
         return
     # The payload's cwd follows the agent's `cd`. Both yield to the folder in the transcript's first row.
-    project = os.environ.get("CLAUDE_PROJECT_DIR") or label(payload.get("cwd")) or None
-    stop = _Stop(hook, payload)
-    try:
-        with hook.bind(project) as store:
-            _catch_up(store, hook, stop if hook.stopping else None)
-    except (StoreError, ConfigError):
-        if hook.stopping and not stop.passed:
-            _mark_without_store(hook, stop, project)
-        raise
+    hook.bind(storable(os.environ.get("CLAUDE_PROJECT_DIR", "")) or label(payload.get("cwd")) or None)
+    began = time.monotonic()
+    answer = _await_answer(hook, payload) if hook.is_stop and not saves_nothing else Answer.of_no_row()
+    hook.pause(time.monotonic() - began)
+    if answer and answer.row and not answer.is_closed_by_host:
+        write_marker(hook.home, "stop", host=hook.host, thread=hook.thread, row=answer.row)
+
+    def check(store: Store, thread: Thread) -> None:
+        if answer is None and payload.get("last_assistant_message"):
+            raise InputError("the answer did not reach the transcript in time", hook.path)
+        if answer is None or (answer.row and not has_runs(store, thread.id)):
+            hook.report_no_turn()
+
+    hook.catch_up(check)
 
 
-def _catch_up(store: Store, hook: Hook, stop: _Stop | None) -> None:
-    apply_markers(store)
-    catch_up = CatchUp(store)
-    ids = hook.source(store)
-    if ids is None or not catch_up.wanted(ids[1]):
-        return
-    if stop:
-        stop.await_flush(store, catch_up, ids[0])
-        apply_markers(store)
-    discovery.discover_subagents(store, hook.path)
-    catch_up.thread(ids[1])
-
-
-def _mark_without_store(hook: Hook, stop: _Stop, project: str | None) -> None:
-    """An old host's Stop is on record nowhere else, so it is found in memory and marked all the same."""
-    from ..receipts.mirror import mirror_of
-
-    with mirror_of(None, hook.home, "") as mirror:
-        mirror.config = Config({})
-        with mirror.writing():
-            discovery.register_bound(mirror, "claude", hook.thread, hook.path, project)
-        if ids := hook.source(mirror):
-            stop.await_flush(mirror, None, ids[0])
-
-
-class _Stop:
-    def __init__(self, hook: Hook, payload: Json) -> None:
-        self._hook = hook
-        self._prompt = label(payload.get("prompt_id"))
-        self._answer = string(payload.get("last_assistant_message")).strip()
-        self._repeated = payload.get("stop_hook_active") is True
-        self.passed = False
-
-    def await_flush(self, store: Store, catch_up: CatchUp | None, source: int) -> None:
-        """The flush barrier: Claude often fires Stop before its answer has reached the transcript."""
-        reading, since = Reading(store, source), None
-        while True:
-            try:
-                reading.advance()
-            except FileNotFoundError:
-                turn, limit, cause = None, MISSING_FILE_SECONDS, "the transcript does not exist"
-            else:
-                if not reading.at_end:
-                    if catch_up is None:
-                        reading.parser.drain()
-                    elif not catch_up.commit(reading):
-                        reading.close()
-                        reading = Reading(store, source)
-                    continue
-                assert isinstance(reading.parser, ClaudeParser)
-                turn = reading.parser.stopped_turn(self._prompt, self._answer, repeated=self._repeated)
-                limit, cause = FLUSH_SECONDS, "the answer did not reach the transcript in time"
-            if turn or not self._answer:
-                break
-            since = since or time.monotonic()
-            if time.monotonic() - since >= limit:
-                raise InputError(cause, self._hook.path)
-            time.sleep(_POLL_SECONDS)
-        self.passed = True
-        if turn is None:
-            log_failure(self._hook.home, "claude", "HOOK_NO_TURN", f"{self._hook.path}: a Stop gave no turn")
-        elif turn["key"] in reading.parser.open and not writes_summary(turn["version"]):
-            write_marker(self._hook.home, "stop", thread=self._hook.thread, row=turn["reply"])
-        if catch_up and reading.at_end:
-            catch_up.commit(reading)
+def _await_answer(hook: HookCall, payload: Json) -> Answer | None:
+    """The flush barrier: Claude often fires Stop before its answer has reached the transcript."""
+    prompt, text = label(payload.get("prompt_id")), string(payload.get("last_assistant_message")).strip()
+    began, size_seen = time.monotonic(), -1
+    while True:
+        size = os.path.getsize(hook.path) if os.path.exists(hook.path) else None
+        if size is not None and size != size_seen:
+            size_seen = size
+            if found := find_answer(
+                hook.path, prompt, text, repeated=payload.get("stop_hook_active") is True
+            ):
+                return found
+        waited = time.monotonic() - began
+        if prompt and text and subagent_has_answer(hook.path, prompt, text):
+            return Answer.of_no_row()
+        if size is None and (waited >= MISSING_FILE_SECONDS or not text):
+            return Answer.of_no_row()
+        if waited >= FLUSH_SECONDS or not text:
+            return None
+        time.sleep(max(_POLL_SECONDS, waited / 16))

@@ -6,43 +6,50 @@ import json
 import os
 import sys
 
-from ..model.errors import InputError, TurnfeedError
+from ..hosts.fields import label
+from ..model.errors import InputError, TurnfeedError, describe
+from ..model.paths import absolute, native
 from ..model.text import warn
 from ..receipts.activity import log_failure, note_hook_ran
 from ..receipts.markers import write_marker
-from ..receipts.paths import absolute, store_home
-from ..transcripts.fields import label
-from .capture import Hook
+from ..receipts.paths import store_home
+from .capture import HookCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 _FAILED = {"claude": "HOOK_PROCESS_TURN_FAILED", "codex": "HOOK_CODEX_FAILED"}
 
 
-def run_hook(host: str, capture: Callable[[Hook, Json], None], home: str | None, config: str | None) -> int:
+def run_hook(
+    host: str, capture: Callable[[HookCall, Json], None], home: str | None, config: str | None
+) -> int:
     home = absolute(home) if home else store_home()
     try:
         payload = _payload()
         if _is_foreign(payload):
             return 0
         thread, path = label(payload.get("session_id")), label(payload.get("transcript_path"))
+        event = payload.get("hook_event_name")
         if not thread or os.sep in thread:
             raise InputError("the hook's payload has no usable session_id")
         if os.environ.get("TURNFEED_DISABLE") == "1":
             write_marker(home, "hide", host=host, thread=thread)
-            note_hook_ran(home, host)
+            if event != "SessionStart":
+                note_hook_ran(home, host)
+        elif event == "SessionStart":
+            pass  # It is there to hide a thread before its first prompt.
         elif not path:
             raise InputError("the hook's payload has no usable transcript_path")
         else:
-            stopping = payload.get("hook_event_name") != "SessionEnd"
-            capture(Hook(home, config, host, thread, absolute(path), stopping), payload)
+            with HookCall(home, config, host, thread, absolute(native(path)), event != "SessionEnd") as hook:
+                capture(hook, payload)
     except Exception as error:
         # The text of an unforeseen error could quote the transcript.
-        message = str(error) if isinstance(error, TurnfeedError | OSError) else _where(error)
+        message = str(error) if isinstance(error, TurnfeedError | OSError) else describe(error)
         log_failure(home, host, _FAILED[host], message)
         warn(f"{_FAILED[host]}: {message}")
         return 1
@@ -66,12 +73,5 @@ def _is_foreign(payload: Json) -> bool:
             payload
         )
         or payload.get("transcript_path", "") is None
-        or payload.get("hook_event_name") not in (None, "Stop", "SessionEnd")
+        or payload.get("hook_event_name") not in (None, "SessionStart", "Stop", "SessionEnd")
     )
-
-
-def _where(error: Exception) -> str:
-    import traceback
-
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"internal error: {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}"

@@ -8,8 +8,8 @@ from os.path import realpath
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..hosts.fields import mapping
 from ..model.errors import InputError
-from ..transcripts.fields import mapping
 from . import settings
 from .command import mentions, parse
 from .entries import entries

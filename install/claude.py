@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..receipts.threads import checkout
+from ..receipts.folders import checkout
 from .checks import PLUGIN_PREFIX, Setup, distinct, table
 from .claude_policy import Policy, managed_files
 from .hook_host import HookHost
@@ -65,7 +65,7 @@ CLAUDE = HookHost(
     user_file="settings.json",
     # Not settings.json, which people commit: the command holds this machine's paths.
     project_file=".claude/settings.local.json",
-    timeouts={"Stop": 60, "SessionEnd": 10},
+    timeouts={"SessionStart": 10, "Stop": 60, "SessionEnd": 10},
     windows_fields=_windows_fields,
     # Claude runs a hook without asking, wherever it stands in the file.
     install_notes=lambda scope, text: (),

@@ -95,7 +95,7 @@ CODEX = HookHost(
     user_file="hooks.json",
     project_file=".codex/hooks.json",
     # Codex cuts a longer SessionEnd timeout to 3, with a warning at every start.
-    timeouts={"Stop": 60, "SessionEnd": 3},
+    timeouts={"SessionStart": 10, "Stop": 60, "SessionEnd": 3},
     windows_fields=_windows_fields,
     install_notes=_install_notes,
     move_notes=_move_notes,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..receipts.paths import host_home
+from ..hosts import host_named
 
 if TYPE_CHECKING:
     from .checks import Setup
@@ -24,7 +25,7 @@ class HookHost(NamedTuple):
     copied_commands: tuple[str, ...]
     user_file: str
     project_file: str
-    # Seconds, by event. Stop's covers the flush barrier, a held lock and a long first backfill.
+    # Seconds, by event. They leave room for a slow machine.
     timeouts: dict[str, int]
     # The fields of an entry that runs these words on Windows.
     windows_fields: Callable[[list[str]], Settings]
@@ -37,7 +38,7 @@ class HookHost(NamedTuple):
 
     @property
     def home(self) -> Path:
-        return Path(host_home(self.name))
+        return Path(host_named(self.name).home(os.environ))
 
     def settings(self, scope: str) -> Path:
         return self.home / self.user_file if scope == "user" else Path.cwd() / self.project_file

@@ -16,6 +16,10 @@ from .hook_host import HookHost
 
 # Where the plugin's launcher looks, after the PATH.
 PLUGIN_FOLDERS = ("~/.local/bin", "/opt/homebrew/bin", "/usr/local/bin")
+_WITHOUT = {
+    "SessionStart": "TURNFEED_DISABLE=1 hides a thread only from its first Stop on",
+    "SessionEnd": "a last turn waits for the next reader",
+}
 
 
 def is_present(host: HookHost) -> bool:
@@ -57,10 +61,11 @@ def _installed(setup: Setup) -> Iterator[Check]:
         yield Check("installed", "failed", "no Stop hook is installed", host.how_to_install())
         return
     places = " and ".join(map(_name, stops))
-    if any(hook.event == "SessionEnd" for hook in setup.hooks):
+    missing = [event for event in _WITHOUT if all(hook.event != event for hook in setup.hooks)]
+    if not missing:
         yield Check("installed", "ok", f"in {places}")
-    else:
-        message = f"{places} has no SessionEnd hook, so a last turn waits for the next reader"
+    for event in missing:
+        message = f"{places} has no {event} hook, so {_WITHOUT[event]}"
         yield Check("installed", "warning", message, host.how_to_install(stops[0].scope))
     if len(stops) > 1:
         fix = f"keep one: `turnfeed uninstall --host {host.name} [--scope project]` clears a settings file"

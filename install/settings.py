@@ -51,7 +51,7 @@ def read(path: Path) -> str:
     events = settings.get("hooks")
     if not isinstance(events, dict | None):
         raise InputError('"hooks" must be an object', str(path))
-    for event in ("Stop", "SessionEnd"):
+    for event in ("SessionStart", "Stop", "SessionEnd"):
         if not isinstance((events or {}).get(event), list | None):
             raise InputError(f'"hooks.{event}" must be a list', str(path))
     return text

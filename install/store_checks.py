@@ -21,7 +21,11 @@ _STORE_FIXES: dict[type, str] = {
     StoreTooNew: "upgrade turnfeed",
     StoreUnwritable: "free some space, make the folder writable, or end the program that holds the lock",
 }
-_NO_TURN_FIX = "upgrade turnfeed: the host's format may have changed"
+_FAILURE_FIXES = {
+    "HOOK_NO_TURN": "upgrade turnfeed: the host's format may have changed",
+    "CHECKPOINT_DROPPED": "none; nothing was lost",
+    "UPGRADE_SKIPPED": "none; that file's runs stay as they were",
+}
 
 
 def check_store(home: str, config_path: str) -> Iterator[Check]:
@@ -41,6 +45,10 @@ def check_store(home: str, config_path: str) -> Iterator[Check]:
         files = _some([f"{path} ({lines})" for path, lines in found.skipped])
         message = f"unreadable lines were skipped in {files}"
         yield Check("skipped_lines", "warning", message, "none; the other lines of those files were read")
+    if found.unread:
+        files = _some([f"{path} ({why})" for path, why in found.unread])
+        fix = f"upgrade turnfeed, or mend the files and {_REPAIR}; the other files are read"
+        yield Check("unread_files", "warning", f"nothing more is read from {files}", fix)
     yield _config(config_path)
     try:
         yield from _failures(home)
@@ -77,5 +85,5 @@ def _failures(home: str) -> Iterator[Check]:
         is_current = code.startswith("HOOK_") and host in HOSTS and at >= (hook_last_ran(home, host) or 0)
         status: Status = "failed" if is_current else "warning"
         message = f"{host}: {len(alike)} x {code}, the last at {to_iso(at)}: {cause}"
-        fix = _NO_TURN_FIX if code == "HOOK_NO_TURN" else "remove that cause, and finish another turn"
+        fix = _FAILURE_FIXES.get(code, "remove that cause, and finish another turn")
         yield Check("failures", status, message, fix)

@@ -1,5 +1,7 @@
 """Expected failures. Any other exception that reaches a command is a bug."""
 
+import os
+
 # The exit status after a --timeout, as that of timeout(1).
 TIMED_OUT = 124
 
@@ -35,6 +37,10 @@ class CursorError(InputError):
     """A follow cursor that this store cannot resume from."""
 
 
+class CursorFileInUse(CursorError):
+    """Another follower has the cursor file."""
+
+
 class StoreError(TurnfeedError):
     """The store cannot be used."""
 
@@ -53,3 +59,12 @@ class StoreTooNew(StoreError):
 
 class Cancelled(TurnfeedError):
     """A wait was called off."""
+
+
+def describe(error: BaseException | None) -> str:
+    """Where a bug was raised. Its own message could quote captured text."""
+    trace = error.__traceback__ if error else None
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    place = f" at {os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno}" if trace else ""
+    return f"internal error: {type(error).__name__}{place}"

@@ -1,5 +1,6 @@
 """AgentRun: one record per turn, whatever the host."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 
@@ -15,6 +16,10 @@ class Usage(NamedTuple):
     @property
     def total_tokens(self) -> int:
         return sum(self) - self.reasoning_tokens
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        return cls._make(map(sum, zip(cls(), *usages, strict=True)))
 
 
 class ToolCall(NamedTuple):
@@ -38,7 +43,8 @@ class PlanEntry(NamedTuple):
 class AgentRun(NamedTuple):
     """Times are ISO 8601 in UTC. Usage, models and cost include the run's sub-agents.
 
-    `usage` and `cost_usd` are None, never 0, where they are unknown.
+    `usage` and `cost_usd` are None, never 0, where they are unknown. `priced_usd` is the cost of all
+    requests but those to `unpriced_models`.
     """
 
     id: str
@@ -65,6 +71,8 @@ class AgentRun(NamedTuple):
     usage_partial: bool
     models: tuple[str, ...]
     cost_usd: float | None
+    priced_usd: float | None = None
+    unpriced_models: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {name: _plain(value) for name, value in self._asdict().items()}

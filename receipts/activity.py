@@ -44,7 +44,7 @@ def log_failure(home: str, host: str, code: str, message: str) -> None:
 
 def failures(home: str) -> list[dict[str, object]]:
     """The logged failures, oldest first, each with `at`, `host`, `code` and `message`."""
-    from ..transcripts.lines import salvage
+    from ..hosts.lines import salvage
 
     found: list[dict[str, object]] = []
     for name in (_LOG + ".1", _LOG):

@@ -11,8 +11,10 @@ import os
 import sys
 from collections.abc import Callable
 
+from .. import hosts
 from .catchup import CatchUp
-from .store import Store, open_store
+from .opening import open_store
+from .store import Store
 from .threads import thread_by_id
 
 _BYTES_A_PROCESS = 24 * 2**20
@@ -21,9 +23,9 @@ _MAX_PROCESSES = 3
 
 
 def catch_up_in_bulk(
-    store: Store, threads: dict[int, int], progress: Callable[[int], None]
+    store: Store, threads: dict[int, int], progress: Callable[[int], None], surveyed_at: int
 ) -> dict[str, str]:
-    """Catch up the threads of a survey. Returns the files that could not be read, with the reasons."""
+    """Catch up the threads of a whole survey. Returns the files that could not be read, with the reasons."""
     count = min(os.cpu_count() or 1, _MAX_PROCESSES, len(threads), sum(threads.values()) // _BYTES_A_PROCESS)
     if count > 1:
         import subprocess
@@ -47,6 +49,7 @@ def catch_up_in_bulk(
                 helper.wait()
     catch_up = CatchUp(store, progress)
     catch_up.threads(threads)
+    catch_up.finish(surveyed_at)
     return catch_up.unreadable
 
 
@@ -54,8 +57,9 @@ def _shares(store: Store, threads: dict[int, int], count: int) -> list[list[int]
     groups: dict[object, list[int]] = {}
     for id in threads:
         thread = thread_by_id(store, id)
-        # An old Claude fork does not name its origin. In one process, the older file gets the shared turns.
-        groups.setdefault(thread["project"] if thread["host"] == "claude" else id, []).append(id)
+        # An old fork does not name its origin. In one process, the older file gets the shared turns.
+        is_named = hosts.host_named(thread.host).forks_name_their_origin
+        groups.setdefault(thread.family or thread.name if is_named else thread.project, []).append(id)
     loads, places = [0] * count, {}
     for size, group in sorted(((sum(threads[id] for id in g), g) for g in groups.values()), reverse=True):
         lightest = loads.index(min(loads))

@@ -6,12 +6,13 @@ import os
 import re
 
 from ..model.errors import ConfigError
+from ..model.paths import native, storable
 from ..model.redact import Redactor
-from .paths import is_within
+from .folders import Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 MIN_HISTORY = 256
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
@@ -20,7 +21,7 @@ PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 class Config:
     def __init__(self, values: Json) -> None:
         _only(values, ("exclude", "redact", "history_limit", "prices", "runtimes"), "")
-        self.exclude = [_folder(path) for path in _strings(values.get("exclude", []), "exclude")]
+        self.exclude = [Scope(_folder(path)) for path in _strings(values.get("exclude", []), "exclude")]
         self.redactor = Redactor(tuple(map(_pattern, _strings(values.get("redact", []), "redact"))))
         self.history_limit: int = values.get("history_limit", MIN_HISTORY)
         if type(self.history_limit) is not int or not MIN_HISTORY <= self.history_limit < 2**62:
@@ -28,8 +29,8 @@ class Config:
         self.prices = {name: _price(name, price) for name, price in _tables(values, "prices").items()}
         self.runtimes = {name: _runtime(name, entry) for name, entry in _tables(values, "runtimes").items()}
 
-    def excludes(self, *folders: str | None) -> bool:
-        return any(is_within(folder, excluded) for folder in folders if folder for excluded in self.exclude)
+    def excludes(self, project: str | None, repo: str | None, remote: str | None = None) -> bool:
+        return any(scope.covers(project, repo, remote) for scope in self.exclude)
 
 
 def load_config(path: str) -> Config:
@@ -71,10 +72,10 @@ def _tables(values: Json, key: str) -> dict[str, Json]:
 
 
 def _folder(path: str) -> str:
-    path = os.path.expanduser(path)
+    path = storable(os.path.expanduser(native(path)))
     if not os.path.isabs(path) or "*" in path:
         raise ConfigError("exclude must list folders, each absolute or under ~, without wildcards")
-    return os.path.realpath(path)
+    return path
 
 
 def _pattern(pattern: str) -> re.Pattern[str]:

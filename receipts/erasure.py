@@ -2,87 +2,146 @@
 
 from __future__ import annotations
 
-from ..model.turn import Turn
-from .paths import is_within
+from ..model.clock import now
+from . import details, window
+from .folders import Scope
 from .reads import erase_reads, erase_stray_reads
-from .store import Row, Store
-from .threads import IN_PROJECT, within
-from .window import update_tip
+from .rows import Row
+from .store import LISTED, Store, json_ids
+from .stored_runs import ERASED, FORGOTTEN, FORGOTTEN_OPEN, StoredRun, find_run
+from .threads import Thread, ensure_thread
 
-# A forgotten run that had not ended stays apart, so that it still takes its place in the chain.
-FORGOTTEN = ("forgotten", "forgotten_open")
-GONE = str(FORGOTTEN)
-_DETAILS = ("texts", "chunks", "requests", "tags", "costs", "unpriced", "unindexed")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..model.draft import Draft
 
-
-def is_forgotten(store: Store, id: str, thread: Row, turn: Turn) -> bool:
-    if store.value("SELECT 1 FROM forgotten_runs WHERE digest = ?", id):
-        return True
-    if turn.spawner and store.value(f"SELECT 1 FROM runs WHERE alias = ? AND status IN {GONE}", turn.spawner):
-        return True
-    for project, name, before in store.rows("SELECT project, thread, before FROM forgotten_spans"):
-        if project is None and name is None:
-            at = turn.completed_at or turn.active_at or turn.started_at
-        elif (
-            is_within(thread["project"] or "", project)
-            if project
-            else name in (thread["name"], thread["family"])
-        ):
-            at = turn.started_at
-        else:
-            continue
-        if at is not None and at < before:
-            return True
-    return False
+_DAY_MS = 24 * 60 * 60 * 1000
 
 
-def forget_span(store: Store, project: str | None, name: str | None, before: int) -> None:
-    """Forget what a project or a thread began before a time; with neither, what ended before it."""
-    store.run("INSERT INTO forgotten_spans VALUES (?, ?, ?)", project, name, before)
-    if name is None:
-        erase_stray_reads(store, project, before)
-    # A prompt that has no reply yet is in no run, only in a checkpoint.
-    chosen = f"SELECT id FROM threads t WHERE ? OR ? IN (t.name, t.family) OR (? AND {IN_PROJECT})"
-    for (thread,) in store.rows(chosen, not (project or name), name, bool(project), *within(project or "")):
-        drop_open_text(store, thread, before)
+class Span(Row):
+    """What a project or a thread began before a time. With neither, what was over before it anywhere."""
+
+    TABLE = "forgotten_spans f"
+
+    project: str | None
+    thread: str | None
+    before: int
+
+    def reaches(self, thread: Thread) -> bool:
+        if self.project:
+            return Scope(self.project).covers(thread.project, thread.repo, thread.remote)
+        return self.thread in (None, thread.name, thread.family)
 
 
-def erase(store: Store, ids: list[str], pruned: int | None = None) -> None:
-    """`pruned` is where the markers record the prune, so that follow can tell a cursor behind it."""
-    store.rows("PRAGMA secure_delete = ON")
-    store.run_many("INSERT OR IGNORE INTO forgotten_runs VALUES (?)", [(id,) for id in ids])
-    runs = [run for id in ids for run in store.rows("SELECT * FROM runs WHERE digest = ?", id)]
-    rowids = str([run["id"] for run in runs])
-    chosen = "IN (SELECT value FROM json_each(?))"
-    erase_reads(store, [run["id"] for run in runs])
-    for table in _DETAILS:
-        store.run(f"DELETE FROM {table} WHERE run {chosen}", rowids)
-    store.run(
-        f"""UPDATE runs SET status = iif(status IN ('open', 'forgotten_open'), 'forgotten_open', 'forgotten'),
-        branch = NULL WHERE id {chosen}""",
-        rowids,
-    )
-    for table in ("receipts", "unpublished"):
-        store.run(
-            f"UPDATE {table} SET user_sha256 = NULL, assistant_sha256 = NULL WHERE run {chosen}", rowids
+class Erasures:
+    """What has been forgotten of one thread, for the runs that its files give."""
+
+    def __init__(self, store: Store, thread: Thread) -> None:
+        self._store = store
+        self._spans = [span for span in store.all(Span, "") if span.reaches(thread)]
+
+    def cover(self, draft: Draft) -> bool:
+        last_at_work = max(draft.active_at, draft.completed_at or 0)
+        for (before,) in self._store.rows("SELECT before FROM forgotten_runs WHERE digest = ?", draft.id):
+            if before is None or last_at_work < before:
+                return True
+        return any(
+            0 < ((draft.started_at or 0) if span.project or span.thread else last_at_work) < span.before
+            for span in self._spans
         )
+
+    def cover_time(self, at: int) -> bool:
+        return any(at < span.before for span in self._spans)
+
+
+def forget_span(store: Store, span: Span) -> None:
+    insert = "INSERT INTO forgotten_spans (project, thread, before) VALUES (?, ?, ?)"
+    store.run(insert, span.project, span.thread, span.before)
+    if span.thread is None:
+        erase_stray_reads(store, span.project, span.before)
+    # Words that have not become a turn are in no run.
+    holding = "WHERE t.id IN (SELECT s.thread FROM held h JOIN sources s ON s.id = h.source)"
+    for thread in filter(span.reaches, store.all(Thread, holding)):
+        in_thread = "DELETE FROM held WHERE at < ? AND source IN (SELECT id FROM sources WHERE thread = ?)"
+        store.run(in_thread, span.before, thread.id)
+
+
+def spans_ahead_of_the_clock(store: Store) -> list[tuple[int, int]]:
+    """The times of the spans that were made under a fast clock, each with a time that is surely earlier.
+
+    What was stored then is erased by its id. A span serves only for old history that turns up later.
+    """
+    ahead = store.column("SELECT DISTINCT before FROM forgotten_spans WHERE before > ?", now())
+    if not ahead:
+        return []
+    newest = f"SELECT coalesce(max(at) + 1, 0) FROM runs WHERE status IN {ERASED} AND at < ?"
+    return [(before, store.value(newest, now() - _DAY_MS)) for before in ahead]
+
+
+def move_span(store: Store, before: int, earlier: int) -> None:
+    store.run("UPDATE forgotten_spans SET before = ? WHERE before = ?", earlier, before)
+
+
+def erase(store: Store, digests: list[str], *, before: int | None = None, pruned: int | None = None) -> None:
+    """With `before`, a run comes back if it shows life from that time on.
+
+    `pruned` is where the markers record the prune, so that follow can tell a cursor behind it.
+    """
+    store.run("PRAGMA secure_delete = ON")
+    store.run_many(
+        """INSERT INTO forgotten_runs (digest, before) VALUES (?1, ?2)
+        ON CONFLICT DO UPDATE SET before = max(before, ?2)""",
+        [(digest, before) for digest in digests],
+    )
+    runs = [run for digest in digests if (run := find_run(store, digest))]
+    ids = [run.id for run in runs]
+    erase_reads(store, ids)
+    details.drop_details(store, ids)
+    for table in ("texts", "unpriced", "unindexed"):
+        store.run(f"DELETE FROM {table} WHERE run IN {LISTED}", json_ids(ids))
+    store.run(
+        f"DELETE FROM open_texts WHERE digest IN (SELECT digest FROM runs WHERE id IN {LISTED})",
+        json_ids(ids),
+    )
+    for run in runs:
+        _leave_tombstone(store, run)
     if pruned:
-        store.run(f"UPDATE events SET pruned = ? WHERE run {chosen}", pruned, rowids)
-    for thread in {run["thread"] for run in runs}:
-        update_tip(store, thread)
-    for thread in {run["writer"] for run in runs if run["status"] == "open"}:
-        drop_open_text(store, thread)
-    if any(run["status"] != "open" for run in runs):
-        # Deleting rows would leave their words in the index's old segments. Reports build it anew.
-        store.run("INSERT INTO search (search) VALUES ('delete-all')")
-        store.run("INSERT OR IGNORE INTO unindexed SELECT run FROM texts")
+        store.run(f"UPDATE events SET pruned = ? WHERE run IN {LISTED}", pruned, json_ids(ids))
+    for thread in {run.thread for run in runs}:
+        window.update_tip(store, thread)
+    if any(run.status != "open" for run in runs):
+        reset_index(store)
 
 
-def drop_open_text(store: Store, thread: int, before: int = 2**62) -> None:
-    """A checkpoint holds the text of its open turns. Without it, the file is read again from its start."""
-    holding = """SELECT source FROM checkpoints JOIN sources ON id = source
-        WHERE thread = ? AND EXISTS (SELECT 1 FROM json_each(state, '$.open')
-            WHERE coalesce(json_extract(value, '$.started_at'), 0) < ?)"""
-    for (source,) in store.rows(holding, thread, before):
-        store.run("DELETE FROM checkpoints WHERE source = ?", source)
-        store.run("UPDATE sources SET version = version + 1, due = 0 WHERE id = ?", source)
+def _leave_tombstone(store: Store, run: StoredRun) -> None:
+    may_go_on = run.status in ("open", FORGOTTEN_OPEN) or (run.status == "interrupted" and run.guessed)
+    store.run(
+        "UPDATE runs SET status = ?, branch = NULL WHERE id = ?",
+        FORGOTTEN_OPEN if may_go_on else FORGOTTEN,
+        run.id,
+    )
+    window.set_texts(store, run.id, None)
+    held = "DELETE FROM held WHERE source = ? AND at BETWEEN ? AND ?"
+    store.run(held, run.source, run.started_at, 2**62 if may_go_on else run.at)
+
+
+def reset_index(store: Store) -> None:
+    """Deleting rows would leave their words in the index's old segments. Reports build it anew."""
+    store.run("INSERT INTO search (search) VALUES ('delete-all')")
+    store.run("INSERT OR IGNORE INTO unindexed (run) SELECT run FROM texts")
+
+
+def hide(store: Store, host: str, name: str) -> None:
+    """Keep a thread and its sub-agents' out of the store, and out of sight, from now on."""
+    ensure_thread(store, host, name, None)
+    family = (
+        "UPDATE threads SET hidden = 1 WHERE host = ? AND ? IN (name, family) AND NOT hidden RETURNING id"
+    )
+    for thread in store.column(family, host, name):
+        # A reader may have stored the turn's start before it was known to be hidden.
+        erase(store, store.column("SELECT digest FROM runs WHERE thread = ? AND status = 'open'", thread))
+        for table in ("held", "open_texts", "checkpoints"):
+            store.run(
+                f"DELETE FROM {table} WHERE source IN (SELECT id FROM sources WHERE thread = ?)", thread
+            )
+        store.run("UPDATE sources SET due = NULL, commits = commits + 1 WHERE thread = ?", thread)

@@ -5,9 +5,11 @@ a broken config or a rebuilt database loses none. Each is one JSON line, by its 
 
     bind    host, thread, path, project   a hook ran in this thread
     hide    host, thread                  it ran under TURNFEED_DISABLE
-    stop    thread, row                   a Claude that writes no closing record stopped at this row
+    stop    host, thread, row             a host that writes no closing record stopped at this row
+    exit    host, thread, at              the host left while a turn may have been open
     home    host, path                    another config folder to catch up with
     forget  runs, and a span of project, thread and before; pruned, if prune wrote it
+    clock   before, earlier               that span was made under a fast clock
 """
 
 from __future__ import annotations
@@ -15,13 +17,14 @@ from __future__ import annotations
 import json
 import os
 
+from .. import hosts
 from ..model.errors import StoreUnwritable
 from .paths import MARKERS, make_private, private
 from .store import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 
 def write_marker(home: str, mark: str, **fields: object) -> None:
@@ -45,7 +48,7 @@ def apply_markers(store: Store) -> bool:
             return False
     except (FileNotFoundError, NotADirectoryError):
         return False
-    from ..transcripts.lines import salvage
+    from ..hosts.lines import salvage
 
     with store.writing(), open(path, "rb") as file:
         offset = store.meta("markers")
@@ -56,36 +59,54 @@ def apply_markers(store: Store) -> bool:
             offset += len(line)
             for marker in salvage(line, "mark")[0]:
                 _apply(store, marker, offset)
-        store.run("UPDATE meta SET value = ? WHERE key = 'markers'", offset)
+        store.set_meta("markers", offset)
     return True
 
 
+def correct_fast_clock(store: Store) -> None:
+    """Call it before storing: a span that ends in the future would swallow new turns."""
+    from . import erasure
+
+    for before, earlier in erasure.spans_ahead_of_the_clock(store):
+        if store.on_disk:
+            write_marker(store.home, "clock", before=before, earlier=earlier)
+        with store.writing():
+            erasure.move_span(store, before, earlier)
+
+
 def _apply(store: Store, marker: Json, offset: int) -> None:
-    from . import discovery, erasure, window
+    from . import discovery, erasure, sources, window
     from .threads import ensure_thread
 
     match marker:
-        case {"mark": "bind", "host": str(host), "thread": str(name), "path": str(path)}:
-            thread = discovery.register_bound(store, host, name, path, marker.get("project"))
-            window.publish(store, thread)
+        case {"mark": "bind", "host": str(host), "thread": str(name), "path": str(path)} if (
+            host in hosts.NAMES
+        ):
+            window.publish(store, sources.register_hooked(store, host, name, path, marker.get("project")))
         case {"mark": "hide", "host": str(host), "thread": str(name)}:
-            ensure_thread(store, host, name, None)
-            family = "UPDATE threads SET hidden = 1 WHERE host = ? AND ? IN (name, family) AND NOT hidden"
-            for (thread,) in store.rows(f"{family} RETURNING id", host, name):
-                # A reader may have stored the turn's start before the hook could hide it.
-                begun = store.rows("SELECT digest FROM runs WHERE thread = ? AND status = 'open'", thread)
-                erasure.erase(store, [run["digest"] for run in begun])
-                erasure.drop_open_text(store, thread)
+            erasure.hide(store, host, name)
         case {"mark": "stop", "thread": str(name), "row": str(row)}:
-            thread = ensure_thread(store, "claude", name, None)
-            store.run("INSERT OR IGNORE INTO stops VALUES (?, ?)", thread, row)
-            store.run(
-                "UPDATE sources SET due = 0, version = version + 1 WHERE thread = ? AND rank = ''", thread
+            # Format 1 had these for its first host alone, and did not name it.
+            thread = ensure_thread(store, marker.get("host", hosts.NAMES[0]), name, None)
+            store.run("INSERT OR IGNORE INTO stops (thread, row) VALUES (?, ?)", thread, row)
+            look_again = (
+                "UPDATE sources SET size = NULL, commits = commits + 1 WHERE thread = ? AND part = ''"
             )
-        case {"mark": "home", "host": str(host), "path": str(path)}:
-            roots = [(root, host) for root in discovery.roots(host, path)]
-            store.run_many("INSERT OR IGNORE INTO folders VALUES (?, ?, 0, NULL)", roots)
+            store.run(look_again, thread)
+        case {"mark": "exit", "host": str(host), "thread": str(name), "at": int(at)}:
+            store.run(
+                "UPDATE threads SET exited_at = ? WHERE id = ?", at, ensure_thread(store, host, name, None)
+            )
+        case {"mark": "home", "host": str(host), "path": str(path)} if host in hosts.NAMES:
+            discovery.add_home(store, host, path)
         case {"mark": "forget", "runs": list(runs)}:
             if before := marker.get("before"):
-                erasure.forget_span(store, marker.get("project"), marker.get("thread"), before)
-            erasure.erase(store, runs, offset if marker.get("pruned") else None)
+                erasure.forget_span(
+                    store, erasure.Span((marker.get("project"), marker.get("thread"), before))
+                )
+            if marker.get("pruned"):
+                erasure.erase(store, runs, before=before, pruned=offset)
+            else:
+                erasure.erase(store, runs)
+        case {"mark": "clock", "before": int(before), "earlier": int(earlier)}:
+            erasure.move_span(store, before, earlier)

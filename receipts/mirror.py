@@ -1,34 +1,59 @@
 """A catch-up that stays in memory, for readers that cannot or may not write.
 
-The mirror is a database with the store's schema and a copy of one project's text-free rows. The same
-catch-up runs on it, so it yields the same receipts and cursors as the store will.
+The mirror is a database with the store's schema, and a copy of its rows but for steps, tokens and the texts
+of
+ended runs. The same catch-up runs on it, so it yields the same receipts and cursors as the store will.
 """
 
 from __future__ import annotations
 
-from .store import Store
+from .opening import empty_store
+from .store import LISTED, Store, json_ids
+from .survey import uprooted_sources
 from .threads import IN_PROJECT, within
 
-_WHOLE = ("meta", "threads", "folders", "sources", "projects", "forgotten_runs", "forgotten_spans")
-_BY_THREAD = ("stops", "runs", "receipts", "unpublished")
+# All runs, since a fork in this project may have copied turns of any other.
+_WHOLE = (
+    "meta",
+    "threads",
+    "listings",
+    "sources",
+    "projects",
+    "forgotten_runs",
+    "forgotten_spans",
+    "stops",
+    "runs",
+)
+# Without its checkpoint, another project's source would only be read again from its start.
+_OF_SOURCES = ("checkpoints", "held", "open_texts", "unseen")
+_OF_THREADS = ("receipts", "unpublished")
 
 
 def mirror_of(disk: Store | None, home: str, project: str) -> Store:
-    mirror = Store(home, ":memory:", None, disk.patience if disk else 0)
-    mirror.migrate()
-    if disk:
-        mirror.run("ATTACH ? AS disk", disk.uri)
-        threads = f"(SELECT id FROM threads t WHERE {IN_PROJECT})"
-        with mirror.reading():
-            for table in _WHOLE:
-                mirror.run(f"INSERT OR REPLACE INTO main.{table} SELECT * FROM disk.{table}")
-            for table in _BY_THREAD:
-                copy = f"INSERT INTO main.{table} SELECT * FROM disk.{table} WHERE thread IN {threads}"
-                mirror.run(copy, *within(project))
-            mirror.run(
-                f"""INSERT INTO main.checkpoints SELECT * FROM disk.checkpoints
-                WHERE source IN (SELECT id FROM sources WHERE thread IN {threads})""",
-                *within(project),
-            )
-        mirror.run("DETACH disk")
+    """A store that is in memory already is its own mirror."""
+    if disk and not disk.on_disk:
+        return disk
+    mirror = empty_store(home)
+    mirror.keeps_details = False
+    if disk is None:
+        return mirror
+    mirror.patience = disk.patience
+    mirror.run("ATTACH ? AS disk", disk.uri)
+    with mirror.reading():
+        for table in _WHOLE:
+            _copy(mirror, table, "1")
+        threads = mirror.column(f"SELECT id FROM threads t WHERE {IN_PROJECT}", *within(project))
+        ids = json_ids([*threads, *(source.thread or 0 for source in uprooted_sources(mirror))])
+        for table in _OF_THREADS:
+            _copy(mirror, table, f"thread IN {LISTED}", ids)
+        for table in _OF_SOURCES:
+            _copy(mirror, table, f"source IN (SELECT id FROM sources WHERE thread IN {LISTED})", ids)
+    mirror.run("DETACH disk")
     return mirror
+
+
+def _copy(mirror: Store, table: str, condition: str, *values: str) -> None:
+    columns = ", ".join(mirror.column("SELECT name FROM pragma_table_info(?, 'main')", table))
+    copy = f"""INSERT OR REPLACE INTO main.{table} ({columns}) SELECT {columns} FROM disk.{table} WHERE
+        {condition}"""
+    mirror.run(copy, *values)

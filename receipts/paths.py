@@ -1,4 +1,4 @@
-"""Where the store, the config and the hosts' files are."""
+"""Where the store and the config are, and who may read them."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ import os
 import stat
 
 from ..model.errors import StoreError
+from ..model.paths import absolute
 
 DATABASE = "turnfeed.db"
 MARKERS = "markers.jsonl"
-
-HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 
 
 def store_home() -> str:
@@ -34,20 +33,6 @@ def reads_only() -> bool:
     return os.environ.get("TURNFEED_READ_ONLY") == "1"
 
 
-def host_home(host: str) -> str:
-    """The config folder of `claude` or `codex`."""
-    return absolute(os.environ.get(HOME_VARIABLES[host]) or f"~/.{host}")
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(os.path.join(folder, ""))
-
-
-def file_stamp(status: os.stat_result) -> tuple[int, int]:
-    """What moves when a file is written, or is made readable."""
-    return status.st_size, max(status.st_mtime_ns, status.st_ctime_ns)
-
-
 def check_owner(path: str) -> os.stat_result:
     status = os.stat(path)
     if hasattr(os, "geteuid") and status.st_uid != os.geteuid():
@@ -68,7 +53,3 @@ def make_private(home: str) -> None:
 def private(path: str, flags: int) -> int:
     """An opener for files that only their owner may read."""
     return os.open(path, flags, 0o600)
-
-
-def absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))

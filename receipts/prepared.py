@@ -1,4 +1,4 @@
-"""Turns in the form in which they are stored. All captured text passes the redactor here."""
+"""Drafts in the form in which they are stored. All captured text passes the redactor here."""
 
 from __future__ import annotations
 
@@ -6,54 +6,81 @@ import os
 from hashlib import sha256
 
 from ..model.clock import now
-from .chunks import pack
+from .folders import repo_folder
+from .steps import pack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
 
-    from ..model.redact import Redactor
-    from ..model.turn import Json, Turn
+    from ..model.draft import Draft, Request
+    from ..model.saved import Json
     from .store import Store
+    from .threads import Thread
 
-
-def redact_in_place(store: Store, turn: Turn) -> None:
-    """For an open turn, whose text a checkpoint holds."""
-    redactor = store.config.redactor
-    turn.inputs = [redactor.whole(text) for text in turn.inputs]
-    turn.answer = [redactor.whole(text) for text in turn.answer]
-    turn.error = turn.error and redactor.whole(turn.error)
+_MAX_ERROR = 2000
 
 
 class Prepared:
-    """A turn's text and events in their stored form. It takes the events and requests from the turn."""
+    """What a draft has to hand over. It is taken out of the draft, so it is handed over once."""
 
-    def __init__(self, store: Store, turn: Turn, in_repo: Callable[[str], str]) -> None:
-        redactor = store.config.redactor
-        self.turn = turn
-        user = "\n\n".join(filter(None, (text.strip() for text in turn.inputs)))
-        self.texts = (redactor.whole(user).strip(), redactor.whole("".join(turn.answer)).strip())
-        self.fingerprint = (turn.asked + turn.answered * 31) & 0xFFFF
-        turn.error = turn.error and redactor.capped(turn.error, 2000).strip()
-        events, requests, turn.events, turn.requests = turn.events, turn.requests, [], []
-        turn.active_at = max(turn.active_at, *(request.at or 0 for request in requests), 0)
-        self.chunk = pack(events, redactor) if events and store.on_disk else b""
-        self.tags = list(_tags(events, redactor, in_repo)) if self.chunk else []
-        self.requests = {
-            int.from_bytes(sha256(request.key.encode()).digest()[:8], signed=True): (
-                *(request.model, request.tier, request.at or turn.started_at or now(), *request.tokens),
-            )
-            for request in sorted(requests, key=lambda request: request.tokens[4])
-        }
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        # The new pieces of each text, and how many the store has already.
+        self.inputs: list[str] = []
+        self.answer: list[str] = []
+        self.stored_inputs = self.stored_answer = 0
+        self.error: str | None = None
+        self.chunks: list[bytes] = []
+        self.tags: list[tuple[str, str]] = []
+        self.requests: dict[int, Request] = {}
 
 
-def _tags(events: list[Json], redactor: Redactor, in_repo: Callable[[str], str]) -> Iterator[tuple[str, str]]:
-    """An edit is tagged with its path and its call, since the call may yet fail."""
-    for event in events:
-        if event.get("kind") in ("edit", "delete", "move"):
-            for folder, name in map(os.path.split, map(redactor.whole, event.get("paths", ()))):
-                yield "edit", f"{os.path.join(in_repo(folder), name)}\n{event['id']}"
-        elif event.get("name", "").startswith("mcp_"):
-            yield "call", event["id"]
-        if event.get("status") == "failed":
-            yield "failed", event["id"]
+class Preparer:
+    """Does the slow part of storing a thread's drafts, so that it can be done outside the lock."""
+
+    def __init__(self, store: Store, thread: Thread) -> None:
+        self._thread, self._keeps_details = thread, store.keeps_details
+        self._redactor = store.config.redactor
+        self._in_repo: dict[str, str] = {}
+
+    def prepare(self, draft: Draft, so_far: Prepared | None = None) -> Prepared:
+        prepared, redact = so_far or Prepared(draft), self._redactor.whole
+        prompt, answer = draft.prompt, draft.answer
+        if len(answer.new) > 1:
+            answer.new = ["".join(answer.new)]  # A secret can straddle two blocks.
+        prepared.inputs, prepared.stored_inputs = [redact(text) for text in prompt.new], prompt.stored
+        prepared.answer, prepared.stored_answer = [redact(text) for text in answer.new], answer.stored
+        for pieces in (prompt, answer):
+            pieces.stored, pieces.new = pieces.stored + len(pieces.new), []
+        prepared.error = draft.error and self._redactor.capped(draft.error, _MAX_ERROR).strip()
+        self.take_details(draft, prepared)
+        return prepared
+
+    def take_details(self, draft: Draft, prepared: Prepared) -> None:
+        """Move the draft's steps and requests to what is prepared of it so far."""
+        steps, requests, draft.steps, draft.requests = draft.steps, draft.requests, [], []
+        if not self._keeps_details:
+            return
+        if steps:
+            prepared.chunks.append(pack(steps, self._redactor))
+            prepared.tags += self._tags(steps)
+        for request in requests:
+            request.at = request.at or draft.started_at or now()
+            key = int.from_bytes(sha256(request.key.encode()).digest()[:8], signed=True)
+            # A message's early rows may hold provisional counts, so the largest wins.
+            if key not in prepared.requests or request.output >= prepared.requests[key].output:
+                prepared.requests[key] = request
+
+    def _tags(self, steps: list[Json]) -> Iterator[tuple[str, str]]:
+        """An edit is tagged with its path and its call, since the call may yet fail."""
+        for step in steps:
+            if step.get("kind") in ("edit", "delete", "move"):
+                for folder, name in map(os.path.split, map(self._redactor.whole, step.get("paths", ()))):
+                    if folder not in self._in_repo:
+                        self._in_repo[folder] = repo_folder(folder, self._thread.repo, self._thread.worktree)
+                    yield "edit", f"{os.path.join(self._in_repo[folder], name)}\n{step['id']}"
+            elif step.get("name", "").startswith("mcp_"):
+                yield "call", step["id"]
+            if step.get("status") == "failed":
+                yield "failed", step["id"]

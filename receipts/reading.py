@@ -1,119 +1,205 @@
-"""One pass over one host file: parse from its checkpoint, outside any lock, then commit."""
+"""One pass over one source: parse from its checkpoint, outside any lock, then commit."""
 
 from __future__ import annotations
 
-import json
-
+from .. import hosts
+from ..hosts.protocol import BUSY, Records, Stamp
 from ..model.clock import now
-from .erasure import is_forgotten
-from .files import HostFile
-from .paths import file_stamp
-from .prepared import redact_in_place
+from ..model.errors import TurnfeedError
+from ..model.paths import native
+from . import erasure, rewrites
+from .checkpoints import KeptParser, checkpoint_of
+from .endings import QUIET_MS, Endings, due_while_busy
+from .identity import Provenance
+from .sources import MISSING, source_by_id
 from .store import Store
-from .threads import thread_by_id
+from .texts import drop_other_pieces
+from .threads import is_wanted, thread_by_id
 from .writer import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..model.turn import Json
-    from ..transcripts.parser import Parser
+    from collections.abc import Iterable
+
+    from ..hosts.parser import Parser
+    from ..model.saved import Json
 
 BATCH_BYTES = 4 * 2**20
 
 
+class BadCheckpoint(Exception):
+    """The parser failed after it had loaded a checkpoint, which may be the cause."""
+
+
 class Reading:
-    parser: Parser
-    offset: int
-    _probe: str
+    """`endings` may end open turns at the end of the source. `afresh` passes over the checkpoint."""
 
-    def __init__(self, store: Store, source: int, *, first_look: bool = False) -> None:
-        """`first_look` says that the thread is new to the store, so that its turns may be old history."""
-        self._store = store
+    def __init__(
+        self,
+        store: Store,
+        source: int,
+        endings: Endings | None,
+        *,
+        is_copy: bool = False,
+        afresh: bool = False,
+    ) -> None:
+        self._store, self._endings = store, endings
         with store.reading():
-            self.source = store.rows("SELECT * FROM sources WHERE id = ?", source)[0]
-            self._thread = thread_by_id(store, self.source["thread"])
-            checkpoint = store.row("SELECT * FROM checkpoints WHERE source = ?", source)
-            self._stops = {
-                row[0] for row in store.rows("SELECT row FROM stops WHERE thread = ?", self._thread["id"])
-            }
-        self._version, self._skipped = self.source["version"], self.source["skipped"]
-        self.offset, self._probe = (checkpoint["offset"], checkpoint["probe"]) if checkpoint else (0, "")
-        saved = json.loads(checkpoint["state"]) if checkpoint else None
-        self._start(saved)
-        self._history = (first_look or bool(saved and saved["arriving"])) and not self._thread["hooked"]
-        self._file: HostFile | None = None
+            self.source = source_by_id(store, source)
+            assert self.source.thread is not None
+            self._thread = thread_by_id(store, self.source.thread)
+            self._host = hosts.host_named(self.source.host)
+            self._start()
+            if not afresh:
+                self._resume()
+        self._provenance = Provenance(
+            self._thread.id, source, part=self.source.part, is_copy=is_copy, revision=self._host.revision
+        )
+        self._records: Records | None = None
+        self._stamp: Stamp | None = None
+        self._due: int | None = None
         self.at_end = False
+        # When a hook said that the host is at work on this source.
+        self.heard_at = 0
 
-    def _start(self, saved: Json | None) -> None:
-        name, rank = self._thread["name"], self.source["rank"]
-        if self.source["host"] == "codex":
-            from ..transcripts.codex import CodexParser
+    @property
+    def parser(self) -> Parser:
+        return self._kept.parser
 
-            self.parser = CodexParser(name, saved, successor=bool(rank))
-        else:
-            from ..transcripts.claude import ClaudeParser
+    def _start(self) -> None:
+        self._kept = KeptParser(self._store, self.source, self._thread)
+        self.offset, self._probe, self._skipped = 0, "", 0
+        self._is_resumed = self._is_inherited = False
+        self._starts_over = True
+        self._open_until: dict[str, int] = {}
 
-            bound = bool(self._thread["hooked"])
-            self.parser = ClaudeParser(name, saved, subagent=bool(rank), bound=bound, stops=self._stops)
-        if saved is None:
-            self._skipped = 0
+    def _resume(self) -> None:
+        checkpoint = checkpoint_of(self._store, self.source.id)
+        if checkpoint is None:
+            return
+        try:
+            self._kept.load(checkpoint)
+            due = max(self.source.due or 0, self.parser.due(now()) or 0)
+        except TurnfeedError:
+            raise
+        except Exception as error:
+            raise BadCheckpoint from error
+        self.offset, self._probe, self._skipped = checkpoint.offset, checkpoint.probe, self.source.skipped
+        self._is_resumed, self._starts_over = True, False
+        self._is_inherited = checkpoint.revision < self._host.revision
+        self._open_until = {turn.id: min(due, now()) for turn in self.parser.unfinished}
+        if self._is_inherited:
+            self.parser.report_open_turns()
 
     def advance(self) -> None:
-        """Parse the next batch. At the end of the file, the next call looks at the file afresh."""
-        file = self._file
-        if file is None:
-            file = self._file = HostFile(self.source["path"])
-            if not file.resume(self.offset, self._probe):
-                self._start(None)
-        feed = self.parser.feed
-        for record in file.records(BATCH_BYTES):
-            feed(record)
-        self.offset, self._probe, self.at_end = file.offset, file.probe(), file.at_end
-        self._skipped, file.lost = self._skipped + file.lost, 0
-        self._status = file.status
+        """Parse the next batch. A source that is gone is at its end."""
+        try:
+            records = self._records or self._open()
+        except (FileNotFoundError, NotADirectoryError):
+            self.at_end = True
+        else:
+            before = self.offset
+            self._skipped += feed(self.parser, records.read(BATCH_BYTES), is_resumed=self._is_resumed)
+            self.offset, self._probe, self.at_end = records.offset, records.probe(), records.at_end
+            self._skipped, records.lost = self._skipped + records.lost, 0
+            self._is_inherited &= self.offset == before
         if self.at_end:
-            self.parser.settle(now())
-            self.close()
+            self._reach_end()
+
+    def _open(self) -> Records:
+        records = self._records = self._host.open(native(self.source.path))
+        self._stamp = records.stamp
+        if not records.resume(self.offset, self._probe) and self._is_resumed:
+            self._start()
+        return records
+
+    def _reach_end(self) -> None:
+        parser, stamp = self.parser, self._stamp
+        written_at = stamp.written_at if stamp else (self.source.mtime or 0) // 10**6
+        if self.heard_at:
+            parser.hear_of_open_turns(self.heard_at)
+        parser.reach_end()
+        self._due = None
+        if self._endings and parser.unfinished:
+            evidence = self._endings.evidence(self.source, parser.version, written_at)
+            if evidence.state == BUSY:
+                self._due = max(parser.due(written_at) or 0, due_while_busy())
+            elif not self._is_being_written():
+                parser.conclude(evidence.state, evidence.is_quiet, written_at, now())
+        self._due = self._due or parser.due(written_at)
+
+    def _is_being_written(self) -> bool:
+        stamp, latest = self._stamp, self.source.stamp()
+        if stamp is None or latest is None:
+            return latest is not None
+        is_in_mid_line = self.offset < stamp.size and abs(now() - stamp.written_at) < QUIET_MS
+        return is_in_mid_line or (latest.size, latest.changed) != (stamp.size, stamp.changed)
 
     def close(self) -> None:
-        if self._file:
-            self._file.__exit__()
-            self._file = None
+        if self._records:
+            self._records.close()
+            self._records = None
 
-    def commit(self) -> bool:
-        """Store the runs with the new checkpoint. False if someone else moved the checkpoint first."""
-        store, parser, id = self._store, self.parser, self.source["id"]
-        batch = Batch(
-            store, self._thread["id"], parser.drain(), rank=self.source["rank"], history=self._history
-        )
-        for turn in parser.open.values():
-            redact_in_place(store, turn)
-        seen = file_stamp(self._status) if self.at_end else (None, self.source["mtime"])
+    def commit(self, newest_known: int) -> bool:
+        """Store the runs with the new checkpoint. False if the source must be taken up anew.
+
+        That is so when someone else has moved the checkpoint, or when a run needs records from before it.
+        """
+        store, parser, source = self._store, self.parser, self.source
+        batch = Batch(store, self._provenance, parser.drain())
+        batch.may_go_on, batch.open_until = list(parser.open.values()), self._open_until
+        batch.newest_known, batch.is_history = newest_known, self._is_inherited
         with store.writing():
-            if not store.run(
-                """UPDATE sources SET size = ?, mtime = ?, due = ?, skipped = ?, version = version + 1
-                WHERE id = ? AND version = ?""",
-                *seen,
-                parser.due,
-                self._skipped,
-                id,
-                self._version,
-            ).rowcount:
+            if not self._claim():
                 return False
-            batch.apply()
-            stops = [(self._thread["id"], row) for row in parser.presumed_stops]
-            store.run_many("INSERT OR IGNORE INTO stops VALUES (?, ?)", stops)
-            for turn in parser.open.values():
-                if is_forgotten(store, turn.id, self._thread, turn):
-                    turn.inputs, turn.answer, turn.error, turn.events = [""], [""], None, []
-            # A file that ends in mid-line at first sight is most likely still being copied.
-            arriving = self._history and self.offset < self._status.st_size
-            state = json.dumps(parser.save() | {"arriving": arriving}, separators=(",", ":"))
-            store.run(
-                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", id, self.offset, self._probe, state
-            )
-        self._version += 1
-        parser.presumed_stops.clear()
+            if parser.hidden:
+                erasure.hide(store, source.host, self._thread.name)
+                return True
+            if self._starts_over and self._stamp:
+                rewrites.begin(store, source.id)
+            batch.apply(at_end=self.at_end)
+            thread = thread_by_id(store, self._thread.id)
+            if batch.needs_rereading or not is_wanted(store, thread):
+                store.run("DELETE FROM checkpoints WHERE source = ?", source.id)
+                store.run("UPDATE sources SET size = NULL, due = NULL WHERE id = ?", source.id)
+            elif self._stamp or self._is_resumed:
+                drop_other_pieces(store, source.id, {turn.id for turn in parser.open.values()})
+                self._kept.save(self.offset, self._probe, erasure.Erasures(store, thread))
+        source.commits += 1
+        self._starts_over = False
         if batch.announced:
             store.ring()
-        return True
+        return not batch.needs_rereading and is_wanted(store, thread)
+
+    def _claim(self) -> bool:
+        source, parser, stamp = self.source, self.parser, self._stamp
+        size, mtime = (stamp.size, stamp.changed) if stamp else (MISSING, source.mtime)
+        return bool(
+            self._store.run(
+                """UPDATE sources SET size = ?, mtime = ?, due = ?, host_version = ?, exited = ?, skipped = ?,
+                problem = NULL, revision = coalesce(revision, ?), commits = commits + 1
+                WHERE id = ? AND commits = ?""",
+                *(
+                    size if self.at_end else None,
+                    mtime,
+                    self._due,
+                    parser.version,
+                    parser.exited,
+                    self._skipped,
+                ),
+                *(self._host.revision, source.id, source.commits),
+            )
+        )
+
+
+def feed(parser: Parser, records: Iterable[Json], *, is_resumed: bool = False) -> int:
+    """Returns how many records made the parser fail. Each is passed over, like a damaged line."""
+    failures, take = 0, parser.feed
+    for record in records:
+        try:
+            take(record)
+        except Exception as error:
+            if is_resumed:
+                raise BadCheckpoint from error
+            failures += 1
+    return failures

@@ -38,8 +38,7 @@ def add_reads(
 
 def reads_of(store: Store, run: int) -> list[str]:
     """Each record once, in the order first read."""
-    rows = store.rows(f"SELECT d.record {_OF_RUN} ORDER BY d.at, d.id", run)
-    return list(dict.fromkeys(row["record"] for row in rows))
+    return list(dict.fromkeys(store.column(f"SELECT d.record {_OF_RUN} ORDER BY d.at, d.id", run)))
 
 
 def runs_that_read(store: Store, record: str) -> list[int]:

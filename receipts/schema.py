@@ -95,4 +95,100 @@ MIGRATIONS = (
     CREATE VIRTUAL TABLE search USING fts5 (
         user, assistant, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2');
     """,
+    """
+    -- A bound thread is on the wire. `exited_at` is when its host last said that it was leaving.
+    ALTER TABLE threads RENAME COLUMN hooked TO bound;
+    ALTER TABLE threads ADD COLUMN remote TEXT;
+    ALTER TABLE threads ADD COLUMN exited_at INTEGER;
+    UPDATE threads SET bound = 1 WHERE host = 'codex';
+    CREATE INDEX threads_by_family ON threads (family) WHERE family IS NOT NULL;
+
+    -- A follower of format 1 does not look at the version again, but reads `folders` first at each wake.
+    ALTER TABLE folders RENAME TO listings;
+    CREATE VIEW folders (path, host) AS
+        SELECT '', json_extract('{}', 'a newer turnfeed has upgraded this store, so restart this program');
+
+    -- The columns are those of `Source`, in sources.py.
+    ALTER TABLE sources RENAME COLUMN rank TO part;
+    ALTER TABLE sources RENAME COLUMN version TO commits;
+    ALTER TABLE sources ADD COLUMN is_copy INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sources ADD COLUMN hooked INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sources ADD COLUMN revision INTEGER;
+    ALTER TABLE sources ADD COLUMN problem TEXT;
+    ALTER TABLE sources ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
+    ALTER TABLE sources ADD COLUMN exited INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sources ADD COLUMN latest_folder TEXT;
+    ALTER TABLE sources ADD COLUMN peeked INTEGER;
+    DROP INDEX sources_by_thread;
+    CREATE INDEX sources_by_thread ON sources (thread, part);
+    UPDATE sources SET revision = 1 WHERE thread IS NOT NULL;
+    UPDATE sources SET size = NULL, skipped = 0 WHERE thread IS NULL AND size >= 0;
+    UPDATE sources SET due = 0
+        WHERE id IN (SELECT source FROM checkpoints WHERE state NOT LIKE '{"open":{}%');
+
+    -- A checkpoint's state is its parser's own, and holds no text. That is in `held`, and for the prompts
+    -- and answers of turns that may go on, in `open_texts`.
+    ALTER TABLE checkpoints ADD COLUMN revision INTEGER NOT NULL DEFAULT 1;
+    CREATE TABLE held (source INTEGER, key TEXT, at INTEGER NOT NULL, text TEXT NOT NULL,
+        PRIMARY KEY (source, key));
+    CREATE TABLE open_texts (source INTEGER, digest TEXT, is_answer INTEGER, position INTEGER,
+        text TEXT NOT NULL, PRIMARY KEY (source, digest, is_answer, position));
+    -- While a rewritten file is read again: its runs that have not come by yet.
+    CREATE TABLE unseen (source INTEGER, run INTEGER, displaced INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (source, run)) WITHOUT ROWID;
+
+    -- The columns are those of `StoredRun`, in stored_runs.py.
+    CREATE TABLE runs_2 (
+        id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, thread INTEGER NOT NULL, source INTEGER,
+        status TEXT NOT NULL, guessed INTEGER NOT NULL DEFAULT 0, announced TEXT, audience INTEGER NOT NULL,
+        trigger TEXT, stop_reason TEXT, branch TEXT,
+        started_at INTEGER, completed_at INTEGER, active_at INTEGER NOT NULL, at INTEGER NOT NULL,
+        alias TEXT, parent INTEGER, root INTEGER, ordinal INTEGER, fingerprint INTEGER,
+        metered INTEGER NOT NULL, launch TEXT, revision INTEGER NOT NULL, redaction INTEGER NOT NULL);
+    INSERT INTO runs_2 (id, digest, thread, source, status, audience, trigger, stop_reason, branch,
+    started_at,
+        completed_at, active_at, at, alias, parent, root, ordinal, fingerprint, metered, launch, revision,
+        redaction)
+    SELECT id, digest, thread,
+        CASE WHEN audience != 1 OR launch IS NULL OR ordinal IS NOT NULL
+            THEN (SELECT min(s.id) FROM sources s WHERE s.thread = r.writer AND s.part = r.rank) END,
+        status, audience, trigger, stop_reason, branch, started_at, completed_at, at, at, alias,
+        (SELECT min(id) FROM runs WHERE alias = r.spawner),
+        (SELECT min(id) FROM runs WHERE alias = r.root),
+        ordinal, fingerprint, metered, launch, 1, 1 FROM runs r;
+    -- Sub-agents' runs whose parent is not stored yet. It has this alias, or else was running in this thread,
+    -- or else in the same project.
+    CREATE TABLE unlinked (run INTEGER PRIMARY KEY, alias TEXT, thread INTEGER);
+    CREATE INDEX unlinked_by_alias ON unlinked (alias, thread);
+    INSERT INTO unlinked (run, alias) SELECT id, spawner FROM runs r
+        WHERE spawner != '' AND NOT EXISTS (SELECT 1 FROM runs WHERE alias = r.spawner);
+    DROP TABLE runs;
+    ALTER TABLE runs_2 RENAME TO runs;
+    CREATE INDEX runs_by_thread ON runs (thread, at);
+    CREATE INDEX runs_by_source ON runs (source);
+    CREATE INDEX runs_by_time ON runs (at);
+    CREATE INDEX runs_by_alias ON runs (alias);
+    CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
+    CREATE INDEX runs_by_launch ON runs (launch, started_at) WHERE launch IS NOT NULL;
+    CREATE INDEX open_runs ON runs (source) WHERE status = 'open';
+    CREATE INDEX receipts_by_run ON receipts (run);
+    CREATE INDEX unpublished_by_run ON unpublished (run);
+
+    -- The process of the recorder that made a launch.
+    CREATE TABLE launches (id TEXT PRIMARY KEY, domain TEXT NOT NULL, pid INTEGER NOT NULL,
+        tick TEXT NOT NULL, seen_at INTEGER NOT NULL) WITHOUT ROWID;
+    -- With `before`, a pruned run comes back if it shows life from that time on.
+    ALTER TABLE forgotten_runs ADD COLUMN before INTEGER;
+    -- When the run ended: 0 for what is history to every follower, null for news to all.
+    ALTER TABLE events RENAME COLUMN old_at TO ended_at;
+
+    DROP TABLE search;
+    CREATE VIRTUAL TABLE search USING fts5 (
+        user, assistant, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2');
+    INSERT OR IGNORE INTO unindexed (run) SELECT run FROM texts;
+
+    -- `revisions` are those of the parsers and the redactor when the last upgrade was done. `surveyed_at` is
+    -- about when all of the hosts' folders were last read to their ends.
+    INSERT INTO meta (key, value) VALUES ('revisions', ''), ('surveyed_at', 0);
+    """,
 )

@@ -1,17 +1,38 @@
-"""Threads, and the project and repository that each belongs to."""
+"""Threads, and the project and repository that each belongs to. What writes here needs a transaction."""
 
 from __future__ import annotations
 
 import os
 
+from .. import hosts
+from ..model.paths import is_within
 from ..model.text import digest
-from .paths import is_within
-from .store import Row, Store
+from .folders import checkout, is_gone, plain_remote, resolved
+from .rows import Row
+from .store import Store
 
 # Matches the threads of a project and of the folders below it; its values come from `within`.
 IN_PROJECT = "(t.project = ? OR (t.project >= ? AND t.project < ?))"
-# A hook binds a Claude thread to the wire. Readers find Codex rollouts by themselves.
-BOUND = "(t.hooked OR t.host = 'codex')"
+
+
+class Thread(Row):
+    TABLE = "threads t"
+
+    id: int
+    host: str
+    # The host's id for it, and the digest of that.
+    name: str
+    digest: str
+    # The thread that a sub-agent's thread serves.
+    family: str | None
+    project: str | None
+    repo: str | None
+    worktree: str | None
+    remote: str | None
+    bound: bool
+    hidden: bool
+    # How many receipts it has.
+    length: int
 
 
 def within(folder: str) -> tuple[str, str, str]:
@@ -19,76 +40,66 @@ def within(folder: str) -> tuple[str, str, str]:
     return folder, inside, inside[:-1] + chr(ord(os.sep) + 1)
 
 
-def find_thread(store: Store, host: str, name: str) -> Row | None:
-    return store.row("SELECT * FROM threads WHERE digest = ? AND host = ?", digest(name), host)
+def find_thread(store: Store, host: str, name: str) -> Thread | None:
+    return thread_by_digest(store, host, digest(name))
 
 
-def thread_by_id(store: Store, id: int) -> Row:
-    return store.rows(f"SELECT *, {BOUND} AS bound FROM threads t WHERE id = ?", id)[0]
+def thread_by_digest(store: Store, host: str, name_digest: str) -> Thread | None:
+    return store.first(Thread, "WHERE digest = ? AND host = ?", name_digest, host)
 
 
-def ensure_thread(store: Store, host: str, name: str, folder: str | None, family: str | None = None) -> int:
-    """The thread's row id. The first folder given is its project for good. Needs a transaction."""
+def thread_by_id(store: Store, id: int) -> Thread:
+    return store.all(Thread, "WHERE id = ?", id)[0]
+
+
+def subagent_threads(store: Store, thread: Thread) -> list[int]:
+    return store.column(
+        "SELECT id FROM threads WHERE host = ? AND family = ? AND id != ?",
+        thread.host,
+        thread.name,
+        thread.id,
+    )
+
+
+def is_wanted(store: Store, thread: Thread) -> bool:
+    return not thread.hidden and not store.config.excludes(thread.project, thread.repo, thread.remote)
+
+
+def ensure_thread(
+    store: Store,
+    host: str,
+    name: str,
+    folder: str | None,
+    family: str | None = None,
+    remote: str | None = None,
+) -> int:
+    """The thread's row id. What is first said of its folder, family and remote stands."""
     thread = find_thread(store, host, name)
     if thread is None:
-        parent = find_thread(store, host, family) if family else None
-        store.run(
-            "INSERT INTO threads (host, name, digest, family, hidden) VALUES (?, ?, ?, ?, ?)",
-            host,
-            name,
-            digest(name),
-            family,
-            bool(parent and parent["hidden"]),
-        )
-        return ensure_thread(store, host, name, folder)
-    if folder and thread["project"] is None:
-        project = resolved(folder)
-        store.run(
-            "UPDATE threads SET project = ?, repo = ?, worktree = ? WHERE id = ?",
-            project,
-            *checkout(project),
-            thread["id"],
-        )
-    return int(thread["id"])
+        bound = host in hosts.ON_WIRE and not hosts.host_named(host).needs_hook
+        insert = "INSERT INTO threads (host, name, digest, bound) VALUES (?, ?, ?, ?) RETURNING id"
+        thread = thread_by_id(store, store.value(insert, host, name, digest(name), bound))
+    if folder and thread.project is None:
+        _set_project(store, thread, resolved(folder))
+    if family and thread.family is None:
+        parent = find_thread(store, host, family)
+        hidden = thread.hidden or bool(parent and parent.hidden)
+        store.run("UPDATE threads SET family = ?, hidden = ? WHERE id = ?", family, hidden, thread.id)
+    if remote and thread.remote is None:
+        store.run("UPDATE threads SET remote = ? WHERE id = ?", plain_remote(remote), thread.id)
+    return thread.id
 
 
-def checkout(folder: str) -> tuple[str | None, str | None]:
-    """The main checkout of the repository around `folder`, and the worktree that holds it."""
-    while not os.path.exists(git := os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
-            return None, None
-    try:
-        own = os.path.join(folder, _first_line(git).removeprefix("gitdir: "))
-        common = resolved(os.path.join(own, _first_line(os.path.join(own, "commondir"))))
-    except (OSError, ValueError):
-        # A main checkout has a .git folder, and a submodule has no commondir.
-        return folder, folder
-    return (os.path.dirname(common) if os.path.basename(common) == ".git" else common), folder
+def follow_move(store: Store, thread: Thread, folder: str) -> bool:
+    """A turn has begun in `folder`. If the project was renamed or moved, that is the project now."""
+    if thread.project is None or is_within(folder, thread.project) or not is_gone(thread.project):
+        return False
+    if not os.path.isabs(folder) or is_gone(folder := resolved(folder)):
+        return False
+    _set_project(store, thread, folder)
+    return True
 
 
-def repo_folder(folder: str, repo: str | None, worktree: str | None) -> str:
-    """A folder's path in the main checkout, so that a file has one name in every worktree.
-
-    `repo` and `worktree` are a thread's, for a worktree that has been deleted.
-    """
-    if not os.path.isabs(folder):
-        return folder
-    folder = resolved(folder)
-    if not (worktree and is_within(folder, worktree)) or os.path.isdir(worktree):
-        repo, worktree = checkout(folder)
-    return repo + folder[len(worktree) :] if repo and worktree else folder
-
-
-def resolved(path: str) -> str:
-    """The name under which the store knows a folder."""
-    return storable(os.path.realpath(path))
-
-
-def storable(path: str) -> str:
-    """A path as the hosts write it: bytes that are not UTF-8 become U+FFFD."""
-    return path.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
-
-
-def _first_line(path: str) -> str:
-    with open(path, encoding="utf-8") as file:
-        return file.readline().strip()
+def _set_project(store: Store, thread: Thread, project: str) -> None:
+    update = "UPDATE threads SET project = ?, repo = ?, worktree = ? WHERE id = ?"
+    store.run(update, project, *checkout(project), thread.id)

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import os
 import select
-import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
+from ..model.paths import native, storable
+from ..model.platform import is_linux
 from .paths import MARKERS
 
 # How long a cancellation can go unnoticed.
@@ -45,33 +46,42 @@ class Watcher:
             self._inotify = None
 
     def wait(
-        self, folders: Iterable[str], files: set[str] | None, timeout: float, check: Callable[[], None]
+        self,
+        folders: Iterable[str],
+        files: set[str] | None,
+        timeout: float,
+        check: Callable[[], None],
+        pause: float | None = None,
     ) -> set[str] | None:
         """The files and folders that changed, or None where anything may have.
 
-        Writes count only to `files`, if given. `check` is called every so often, and may raise.
+        Writes count only to `files`, if given. `check` is called every so often, and may raise. After `pause`
+        seconds it returns even if nothing has changed.
         """
         started = time.monotonic()
         if self._looking_since is not None:
             self._last_full_look, self._cost = started, started - self._looking_since
-        changed = None if self._arm(folders) else self._sleep(files, started + timeout, check)
+        changed = None if self._arm(folders) else self._sleep(files, started + timeout, check, pause)
         self._looking_since = time.monotonic() if changed is None else None
         return changed
 
-    def _sleep(self, files: set[str] | None, deadline: float, check: Callable[[], None]) -> set[str] | None:
+    def _sleep(
+        self, files: set[str] | None, deadline: float, check: Callable[[], None], pause: float | None
+    ) -> set[str] | None:
         # The dearer a look at everything, the rarer.
-        pause = max(_MIN_RECHECK, self._cost * 2000) if self._inotify else max(_MIN_POLL, self._cost * 30)
-        deadline = min(deadline, self._last_full_look + min(pause, 60 if self._inotify else 1))
+        interval = max(_MIN_RECHECK, self._cost * 2000) if self._inotify else max(_MIN_POLL, self._cost * 30)
+        deadline = min(deadline, self._last_full_look + min(interval, 60 if self._inotify else 1))
+        until = deadline if pause is None else min(deadline, time.monotonic() + pause)
         poller = select.poll() if self._inotify else None
         if poller:
             poller.register(self._inotify, select.POLLIN)
-        while (left := deadline - time.monotonic()) > 0:
+        while (left := until - time.monotonic()) > 0:
             check()
             if not poller:
                 time.sleep(min(left, _SLICE))
             elif poller.poll(min(left, _SLICE) * 1000) and (changed := self._events(files)) != set():
                 return changed
-        return None
+        return None if until == deadline else set()
 
     def _arm(self, folders: Iterable[str]) -> bool:
         """Returns whether a watch is new, in which case something may have been missed."""
@@ -80,7 +90,7 @@ class Watcher:
         from inotify_simple import flags
 
         new = False
-        for folder in {self._home, *folders} - self._watched:
+        for folder in {self._home, *map(native, folders)} - self._watched:
             mask = flags.CREATE | flags.MOVED_TO | flags.MOVE_SELF | flags.MASK_ADD
             target = folder
             while not os.path.isdir(target):
@@ -118,14 +128,14 @@ class Watcher:
             elif folder not in self._watched:
                 continue
             elif not event.mask & flags.MODIFY:
-                changed.update((folder, path))
-            elif files is None or path in files:
-                changed.add(path)
+                changed.update((storable(folder), storable(path)))
+            elif files is None or storable(path) in files:
+                changed.add(storable(path))
         return None if everything else changed
 
 
 def _notifier() -> Any:
-    if sys.platform == "linux":
+    if is_linux():
         from inotify_simple import INotify
 
         try:

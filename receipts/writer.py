@@ -1,181 +1,234 @@
-"""Puts turns into the store."""
+"""Puts a thread's drafts into the store, and tells the wire and the followers of those that have ended."""
 
 from __future__ import annotations
 
-from functools import cache
-
 from ..model.clock import now
-from ..model.turn import FOLLOW, WIRE, Addendum, Change, Retraction, Revert, Turn, run_id
-from . import window
-from .erasure import FORGOTTEN, is_forgotten
-from .prepared import Prepared
-from .store import Row, Store
-from .threads import ensure_thread, repo_folder, thread_by_id
-
-_RUN = "SELECT id, thread, writer, status, audience, fingerprint, at FROM runs"
-_STAND_IN = """SELECT id, launch FROM runs WHERE thread = ?1 AND at >= ?2 AND started_at <= ?2
-    AND audience = ?3 AND launch IS NOT NULL AND ordinal IS NULL AND spawner IS NULL"""
-_UPSERT = """
-    INSERT INTO runs (digest, thread, writer, status, audience, trigger, stop_reason, branch, started_at,
-        completed_at, at, alias, spawner, root, rank, ordinal, fingerprint, metered)
-    VALUES (:digest, :thread, :writer, :status, :audience, :trigger, :stop_reason, :branch, :started_at,
-        :completed_at, :at, :alias, :spawner, :root, :rank, :ordinal, :fingerprint, :metered)
-    ON CONFLICT (digest) DO UPDATE SET
-        (status, audience, trigger, stop_reason, completed_at, at, fingerprint, metered) =
-        (:status, :audience, :trigger, :stop_reason, :completed_at, :at, :fingerprint, :metered)
-    RETURNING id"""
+from ..model.draft import WIRE, Addendum, Change, Draft, Retraction, Revert
+from . import details, events, family, identity, window
+from .erasure import Erasures
+from .identity import Provenance
+from .prepared import Prepared, Preparer
+from .rewrites import Rewrite
+from .stand_ins import absorb_stand_in
+from .store import Store
+from .stored_runs import FORGOTTEN, FORGOTTEN_OPEN, VOID, StoredRun, find_run, insert_run, update_run
+from .texts import Texts, drop_pieces, keep_pieces, put_texts, texts_of, whole_texts
+from .threads import Thread, ensure_thread, follow_move, is_wanted, thread_by_id
 
 
 class Batch:
-    """Changes to one thread, made ready outside the lock and then applied within a transaction.
+    """Changes from one source, made ready outside the lock and then applied within a transaction."""
 
-    `rank` names the file that they come from. `history` says that they were found, not seen to happen.
-    """
+    def __init__(self, store: Store, provenance: Provenance, changes: list[Change]) -> None:
+        self._store, self._provenance = store, provenance
+        self._thread = thread_by_id(store, provenance.thread)
+        preparer = Preparer(store, self._thread)
+        self._changes = [
+            preparer.prepare(change) if isinstance(change, Draft) else change for change in changes
+        ]
+        # The drafts that their parser still holds, and that may therefore come again.
+        self.may_go_on: list[Draft] = []
+        # By run id: a time at which the store took it to be open. It did not end earlier, for a follower.
+        self.open_until: dict[str, int] = {}
+        # The newest run from before this catch-up. Whoever has had it must hear if it is undone.
+        self.newest_known = 0
+        # Whether these are endings that only an upgrade has brought about.
+        self.is_history = False
+        # Results: whether followers have news, and whether the source must be read again from its start.
+        self.announced = self.needs_rereading = False
+        self._rewrite: Rewrite | None = None
+        self._erasures: dict[int, Erasures] = {}
+        self._completed_in: set[int] = set()
 
-    def __init__(
-        self, store: Store, thread: int, changes: list[Change], *, rank: str = "", history: bool = False
-    ) -> None:
-        self._store, self._thread, self._rank, self._history = (
-            store,
-            thread_by_id(store, thread),
-            rank,
-            history,
-        )
-        in_repo = cache(lambda folder: repo_folder(folder, self._thread["repo"], self._thread["worktree"]))
-        self._changes = [Prepared(store, c, in_repo) if isinstance(c, Turn) else c for c in changes]
-        self._now = now()
-        self.announced = False
-
-    def apply(self) -> None:
-        self._thread = thread_by_id(self._store, self._thread["id"])
-        if self._thread["hidden"]:
+    def apply(self, *, at_end: bool = False) -> None:
+        """`at_end` says that the source has no more to give for now."""
+        store, provenance = self._store, self._provenance
+        self._thread = thread_by_id(store, provenance.thread)
+        if self._thread.hidden:
             return
-        owners = {self._thread["id"]}
+        if provenance.source:
+            self._rewrite = Rewrite.under_way(store, provenance.source, provenance.revision)
         for change in self._changes:
-            if isinstance(change, Retraction):
-                own = f"{_RUN} WHERE digest = ? AND +thread = ?"
-                self._retract([r for id in change.ids for r in self._store.rows(own, id, self._thread["id"])])
-            elif isinstance(change, Revert):
-                undone = f"{_RUN} WHERE thread = ? AND rank < ? AND ordinal >= ? ORDER BY ordinal"
-                self._retract(self._store.rows(undone, self._thread["id"], self._rank, change.ordinal))
+            if isinstance(change, Retraction | Revert):
+                self._undo(change)
+            elif isinstance(change.draft, Addendum):
+                self._add_late(change)
             else:
-                owners.add(self._turn(change, change.turn.id))
-        for owner in owners:
-            window.publish(self._store, owner)
+                self._store_draft(change)
+            if self.needs_rereading:
+                break
+        if at_end and not self.needs_rereading:
+            self._reach_end()
+        for thread in self._completed_in:
+            window.publish(store, thread)
 
-    def _turn(self, prepared: Prepared, id: str) -> int:
-        """Returns the thread that the run belongs to."""
-        turn, own = prepared.turn, int(self._thread["id"])
-        stored = self._store.row(f"{_RUN} WHERE digest = ?", id)
-        if isinstance(turn, Addendum):
-            if stored and stored["status"] not in FORGOTTEN:
-                self._add(stored["id"], prepared, events=stored["writer"] == own)
-            return own
-        if stored is None or (stored["status"] in ("open", "forgotten_open") and stored["writer"] == own):
-            return self._write(prepared, id, stored)
-        if stored["status"] in FORGOTTEN:
-            return own
-        unfinished = (
-            stored["status"] in ("open", "interrupted") and stored["writer"] != own and not turn.origin
-        )
-        if unfinished and turn.status == "completed":
-            # A fork taken in mid-turn holds a stump of the turn, which only the original goes on with.
-            if stored["status"] == "interrupted":
-                self._store.run("UPDATE runs SET thread = ?1, writer = ?1 WHERE id = ?2", own, stored["id"])
-            return self._write(prepared, id, self._store.row(f"{_RUN} WHERE digest = ?", id))
-        rewritten = (
-            stored["writer"] == own
-            and turn.status == "completed"
-            and stored["fingerprint"] not in (None, prepared.fingerprint)
-        )
-        if rewritten and id == turn.id:
-            # Published text never changes, so other words under the same id are another turn.
-            self._retract([stored])
-            return self._turn(prepared, run_id(id, str(prepared.fingerprint)))
-        self._add(stored["id"], prepared, events=unfinished)
-        return own
-
-    def _write(self, prepared: Prepared, id: str, stored: Row | None) -> int:
-        store, turn, thread = self._store, prepared.turn, self._thread
-        if stored:
-            thread = thread_by_id(store, stored["thread"]) if stored["thread"] != thread["id"] else thread
-        elif turn.origin:
-            thread = thread_by_id(store, ensure_thread(store, thread["host"], turn.origin, thread["project"]))
-        if store.config.excludes(thread["project"], thread["repo"]):
-            return int(self._thread["id"])
-        ended = turn.status != "open"
-        completed_at = (turn.completed_at or self._now) if ended else None
-        at = completed_at or turn.started_at or self._now
-        if turn.spawner == "":
-            # Old Claude sub-agents do not name their prompt: it is the last one to have started.
-            spawners = "SELECT alias FROM runs WHERE thread = ? AND spawner IS NULL AND started_at <= ?"
-            found = store.value(f"{spawners} ORDER BY at DESC LIMIT 1", thread["id"], turn.started_at)
-            turn.spawner = turn.root = found or ""
-        forgotten = (stored and stored["status"] in FORGOTTEN) or is_forgotten(store, id, thread, turn)
-        status = turn.status if not forgotten else "forgotten" if ended else "forgotten_open"
-        fingerprint = prepared.fingerprint if turn.status == "completed" else None
-        placed = {"digest": id, "thread": thread["id"], "writer": self._thread["id"], "rank": self._rank}
-        state = {"status": status, "completed_at": completed_at, "at": at, "fingerprint": fingerprint}
-        run = store.db.execute(_UPSERT, vars(turn) | placed | state).fetchall()[0]["id"]
-        if turn.status == "completed":
-            window.enqueue(store, thread["id"], run, turn.audience, None if forgotten else prepared.texts)
-        if not forgotten and not thread["hidden"] and store.on_disk:
-            store.run("INSERT OR REPLACE INTO texts VALUES (?, ?, ?, ?)", run, turn.error, *prepared.texts)
-            self._add(run, prepared, events=True)
-            if ended:
-                store.run("INSERT OR IGNORE INTO unindexed VALUES (?)", run)
-                if not (turn.audience == WIRE and self._absorb_stand_in(run, turn)):
-                    self._announce(run, turn.audience, turn.status, at)
-        return int(thread["id"])
-
-    def _absorb_stand_in(self, run: int, turn: Turn) -> bool:
-        """The ACP recorder stores a run of its own where it cannot find the host's file.
-
-        Once the file turns up, that run goes under the file's, without its tokens. Followers have had it.
-        """
-        stand_in = self._store.row(_STAND_IN, self._thread["id"], turn.started_at, FOLLOW)
-        if stand_in:
-            self._store.run(
-                "UPDATE runs SET spawner = ?1, root = ?1 WHERE id = ?2", turn.alias, stand_in["id"]
-            )
-            self._store.run("UPDATE runs SET launch = ? WHERE id = ?", stand_in["launch"], run)
-            self._store.run("DELETE FROM requests WHERE run = ?", stand_in["id"])
-            self._store.run("INSERT OR IGNORE INTO unpriced VALUES (?)", stand_in["id"])
-        return stand_in is not None
-
-    def _add(self, run: int, prepared: Prepared, *, events: bool) -> None:
-        store = self._store
-        if not store.on_disk:
+    def _store_draft(self, prepared: Prepared) -> None:
+        store, draft, provenance = self._store, prepared.draft, self._provenance
+        is_over = draft.status != "open" or draft.is_handed_over
+        # Before the draft takes another id, since its pieces are under the one that it has had.
+        texts = whole_texts(store, provenance.source, prepared) if is_over else None
+        run = identity.recognise(store, draft, provenance, self._rewrite)
+        if run and identity.has_other_words(run, draft, provenance):
+            self._retract([run], now())
+            draft.id, run = identity.id_for_other_words(draft), None
+        if self._rewrite and not self._compare_with_old_file(self._rewrite, run, draft):
             return
-        if events and prepared.chunk:
-            store.run("INSERT INTO chunks (run, events) VALUES (?, ?)", run, prepared.chunk)
-            store.run_many("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", [(run, *t) for t in prepared.tags])
-        if prepared.requests:
-            # A message's early rows may hold provisional counts, so the largest wins.
-            store.run_many(
-                """INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-                (input, cache_read, cache_write, cache_write_1h, output, reasoning) =
-                (?6, ?7, ?8, ?9, ?10, ?11) WHERE run = ?2 AND ?10 >= output""",
-                [(key, run, *values) for key, values in prepared.requests.items()],
-            )
-            store.run("INSERT OR IGNORE INTO unpriced VALUES (?)", run)
+        thread = self._thread_of(draft)
+        if not is_wanted(store, thread):
+            return
+        if run is None:
+            run = self._insert(draft, thread)
+        if run.status == FORGOTTEN_OPEN and not self._is_forgotten(draft, thread, self._parent(run)):
+            self._revive(run)
+            return
+        if not run.is_erased and any(draft is other for other in self.may_go_on):
+            keep_pieces(store, provenance.source, prepared)
+        if identity.may_change(run, draft, provenance):
+            self._update(run, prepared, thread, texts)
+        elif run.guessed and run.source == provenance.source and not run.is_erased:
+            details.add_details(store, run.id, prepared)  # Rows are not always written in order of time.
+        elif run.source != provenance.source and provenance.speaks_for(run) and run.status != "open":
+            store.run("UPDATE runs SET source = ? WHERE id = ?", provenance.source, run.id)
 
-    def _retract(self, runs: list[Row]) -> None:
-        runs = [run for run in runs if run["status"] != "retracted"]
+    def _compare_with_old_file(self, rewrite: Rewrite, run: StoredRun | None, draft: Draft) -> bool:
+        """False for the stump of a turn whose start the file has lost."""
+        if run:
+            self._give_up(rewrite.saw(run))
+        elif draft.follows_gap and not draft.prompt:
+            return False
+        else:
+            rewrite.found_new(draft)
+        return True
+
+    def _thread_of(self, draft: Draft) -> Thread:
+        """A copied turn belongs to the thread that it came from."""
+        store, own = self._store, self._thread
+        if draft.origin:
+            return thread_by_id(store, ensure_thread(store, own.host, draft.origin, own.project))
+        if draft.folder and not family.is_subagent(draft) and follow_move(store, own, draft.folder):
+            self._thread = thread_by_id(store, own.id)
+        return self._thread
+
+    def _insert(self, draft: Draft, thread: Thread) -> StoredRun:
+        store, provenance = self._store, self._provenance
+        parent = family.parent_of(store, draft, thread)
+        run = insert_run(store, draft, thread.id, provenance.source, provenance.revision)
+        family.link(store, run.id, draft, thread, parent)
+        run.parent = parent.id if parent else None
+        if self._is_forgotten(draft, thread, parent):
+            run.status = FORGOTTEN_OPEN
+        return run
+
+    def _parent(self, run: StoredRun) -> StoredRun | None:
+        return self._store.first(StoredRun, "WHERE id = ?", run.parent)
+
+    def _is_forgotten(self, draft: Draft, thread: Thread, parent: StoredRun | None) -> bool:
+        if thread.id not in self._erasures:
+            self._erasures[thread.id] = Erasures(self._store, thread)
+        return bool(parent and parent.is_erased) or self._erasures[thread.id].cover(draft)
+
+    def _revive(self, run: StoredRun) -> None:
+        """A turn that was pruned for its age has gone on. All of it is in its source still."""
+        self._store.run(
+            "UPDATE runs SET status = 'open', guessed = 0, announced = NULL, source = ? WHERE id = ?",
+            *(self._provenance.source, run.id),
+        )
+        self.needs_rereading = True
+
+    def _update(self, run: StoredRun, prepared: Prepared, thread: Thread, texts: Texts | None) -> None:
+        store, draft = self._store, prepared.draft
+        if run.status == "completed":
+            window.withdraw(store, run.thread, {run.id})
+            store.run("UPDATE runs SET announced = NULL WHERE id = ?", run.id)
+            run.announced = None
+        run.thread, run.source = thread.id, None if draft.is_handed_over else self._provenance.source
+        if run.is_erased:
+            may_go_on = draft.status == "open" or (draft.guessed and draft.status == "interrupted")
+            update_run(store, run, draft, FORGOTTEN_OPEN if may_go_on else FORGOTTEN, now())
+            self._line_up(run, draft, None)
+            return
+        if texts is None and draft.status != "open":
+            self._revive(run)
+            return
+        update_run(store, run, draft, draft.status, now())
+        details.add_details(store, run.id, prepared)
+        if texts:
+            put_texts(store, run.id, texts, prepared.error)
+        if draft.status != "open":
+            self._line_up(run, draft, texts)
+            if not (draft.audience == WIRE and absorb_stand_in(store, run, draft)):
+                ended_at = max(draft.active_at, run.at, self.open_until.get(run.digest, 0))
+                self._announce(run, draft.status, ended_at)
+
+    def _line_up(self, run: StoredRun, draft: Draft, texts: Texts | None) -> None:
+        if draft.status == "completed" and draft.audience == WIRE and not self.is_history:
+            window.enqueue(self._store, run.thread, run.id, texts)
+            self._completed_in.add(run.thread)
+
+    def _add_late(self, prepared: Prepared) -> None:
+        run, provenance = find_run(self._store, prepared.draft.id), self._provenance
+        if run and not run.is_erased and provenance.speaks_for(run):
+            details.add_details(self._store, run.id, prepared)
+
+    def _undo(self, change: Retraction | Revert) -> None:
+        """A copy undoes only what it gave itself, and a fork nothing that it copied."""
+        provenance = self._provenance
+        runs = undone_by(self._store, change, provenance)
+        own = [run for run in runs if run.source == provenance.source or not provenance.is_copy]
+        self._retract(own, change.at or now())
+
+    def _retract(self, runs: list[StoredRun], at: int) -> None:
+        runs = [run for run in runs if run.status != "retracted"]
         for run in runs:
-            if run["status"] not in FORGOTTEN:
-                self._store.run("UPDATE runs SET status = 'retracted' WHERE id = ?", run["id"])
-                self._announce(run["id"], run["audience"], "retracted", run["at"])
-        if runs:
-            window.withdraw(self._store, self._thread["id"], {run["id"] for run in runs})
+            if not run.is_erased and run.status != VOID:
+                if run.status == "open":
+                    put_texts(self._store, run.id, texts_of(self._store, run), None)
+                self._store.run("UPDATE runs SET status = 'retracted', guessed = 0 WHERE id = ?", run.id)
+                self._announce(run, "retracted", now() if run.id <= self.newest_known else at)
+        for thread in {run.thread for run in runs}:
+            window.withdraw(self._store, thread, {run.id for run in runs})
 
-    def _announce(self, run: int, audience: int, kind: str, at: int) -> None:
-        if audience >= FOLLOW:
-            self.announced = True
-            self._store.run(
-                "INSERT INTO events (run, kind, stored_at, old_at) VALUES (?, ?, ?, ?)",
-                run,
-                kind,
-                self._now,
-                at if self._history else None,
-            )
+    def _give_up(self, displaced: list[StoredRun]) -> None:
+        """New turns have taken these runs' places in a rewritten file."""
+        if self._provenance.is_copy:
+            return
+        for run in displaced:
+            if run.status == "open":
+                self.announced |= interrupt(self._store, run, None, now())
+        self._retract(
+            [run for run in displaced if run.status != "open" and run.thread == self._thread.id], now()
+        )
+
+    def _reach_end(self) -> None:
+        if self._rewrite:
+            displaced, stranded = self._rewrite.reach_end()
+            self._give_up(displaced)
+            for run in stranded:
+                self._store.run("UPDATE runs SET source = NULL WHERE id = ?", run.id)
+        family.link_by_time(self._store, self._thread)
+
+    def _announce(self, run: StoredRun, kind: str, at: int) -> None:
+        self.announced |= events.announce(self._store, run, kind, events.HISTORY if self.is_history else at)
+
+
+def undone_by(store: Store, change: Retraction | Revert, provenance: Provenance) -> list[StoredRun]:
+    """The thread's own runs that a rewind, a rollback or a revert undoes."""
+    if isinstance(change, Retraction):
+        named = (find_run(store, id) for id in change.ids)
+        return [run for run in named if run and run.thread == provenance.thread]
+    earlier = "JOIN sources s ON s.id = r.source WHERE r.thread = ? AND s.part < ? AND r.ordinal >= ?"
+    return store.all(
+        StoredRun, f"{earlier} ORDER BY r.ordinal", provenance.thread, provenance.part, change.ordinal
+    )
+
+
+def interrupt(store: Store, run: StoredRun, stop_reason: str | None, ended_at: int) -> bool:
+    """End an open run that no parser holds. Returns whether followers have news. Needs a transaction."""
+    put_texts(store, run.id, texts_of(store, run), None)
+    drop_pieces(store, run.source, run.digest)
+    store.run(
+        """UPDATE runs SET status = 'interrupted', guessed = 1, stop_reason = ?, completed_at = active_at,
+        at = active_at WHERE id = ?""",
+        *(stop_reason, run.id),
+    )
+    return events.announce(store, run, "interrupted", ended_at)

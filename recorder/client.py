@@ -13,15 +13,15 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..hosts.acp.conversation import request_id
+from ..hosts.acp.prompt import Prompt, error_text
+from ..hosts.acp.tools import Call
+from ..hosts.fields import label, mapping
 from ..model.clock import now
 from ..model.errors import TIMED_OUT, TurnfeedError, UsageError
+from ..model.paths import storable
 from ..model.text import printable
 from ..model.version import VERSION
-from ..receipts.threads import storable
-from ..transcripts.acp import request_id
-from ..transcripts.acp_prompt import Prompt, error_text
-from ..transcripts.acp_tools import ToolCall
-from ..transcripts.fields import label, mapping
 from . import permissions
 from .child import Child
 from .launch import Launch, exit_cause
@@ -31,7 +31,7 @@ from .runtimes import login_fix
 from .screen import Screen
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 # ACP's code, and the one that Gemini passes on from its API.
 _LOGIN_NEEDED = (-32000, 401)
@@ -72,7 +72,7 @@ class Client:
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._responses: dict[object, Json] = {}
-        self._questions: deque[tuple[Json, ToolCall]] = deque()
+        self._questions: deque[tuple[Json, Call]] = deque()
         self._prompt: Prompt | None = None
         self._deadline: float | None = None
         self._shown = 0

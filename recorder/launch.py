@@ -8,8 +8,9 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from ..transcripts.acp import Conversation
-from ..transcripts.otlp import usage_records
+from ..hosts.acp.conversation import Conversation
+from ..hosts.acp.telemetry import usage_records
+from ..model.paths import storable
 from . import telemetry
 from .child import Child, working_folder
 from .host_files import HostFiles
@@ -18,7 +19,7 @@ from .runtimes import Runtime, install_fix
 from .tap import Tap
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
     from .receiver import Receiver
 
 
@@ -45,7 +46,7 @@ class Launch:
             self._receiver.server_close()
 
     def conversation(self) -> Conversation:
-        return Conversation(self.id, working_folder(), self._runtime.host, self._runtime.name)
+        return Conversation(self.id, storable(working_folder()), self._runtime.host, self._runtime.name)
 
     def start(self, *, keep_stderr: bool = False) -> Child:
         runtime, env = self._runtime, self.env

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..transcripts.fields import label, mapping, mappings
+from ..hosts.fields import label, mapping, mappings
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 
 class Modes(NamedTuple):

@@ -6,12 +6,12 @@ import json
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
+from ..hosts.acp.tools import KINDS, Call
+from ..hosts.fields import mappings
 from ..model.text import printable
-from ..transcripts.acp_tools import KINDS, ToolCall
-from ..transcripts.fields import mappings
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 ALLOWABLE = (*KINDS, "mcp", "all")
 
@@ -23,7 +23,7 @@ def asking_mode(host: str, env: Mapping[str, str]) -> str | None:
     return "default" if host == "claude" else None
 
 
-def is_allowed(tool: ToolCall, allowed: Collection[str]) -> bool:
+def is_allowed(tool: Call, allowed: Collection[str]) -> bool:
     return "all" in allowed or tool.kind in allowed or ("mcp" in allowed and tool.is_mcp)
 
 
@@ -36,11 +36,11 @@ def outcome(request: Json, grant: bool | None) -> Json:
     return {"outcome": {"outcome": "cancelled"}}
 
 
-def describe(tool: ToolCall) -> str:
+def describe(tool: Call) -> str:
     return printable(f"{tool.kind}: {tool.title or tool.name}").replace("\n", "\\n")
 
 
-def question(tool: ToolCall) -> str:
+def question(tool: Call) -> str:
     # A title may be a summary, and the person must see what they agree to.
     arguments = printable(json.dumps(tool.input, ensure_ascii=False))
     return f"The agent asks for {describe(tool)}\n  {arguments}\nAllow it? [y/N] "

@@ -9,10 +9,10 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from ..transcripts.fields import mappings
+from ..hosts.fields import mappings
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 MAX_MESSAGE = 64 * 2**20
 

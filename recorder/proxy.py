@@ -7,17 +7,17 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..hosts.acp.conversation import request_id
+from ..hosts.fields import label, mapping, mappings, string
 from ..model.errors import InputError
-from ..receipts.prompts import is_excluded
+from ..model.paths import storable
+from ..receipts.launches import is_excluded
 from ..receipts.reads import add_reads
 from ..receipts.store import Store
-from ..receipts.threads import storable
-from ..transcripts.acp import request_id
-from ..transcripts.fields import label, mapping, mappings, string
 from .child import working_folder
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 # Where Claude Code, Codex and goose put the id of the tool call in `_meta`. Gemini sends none.
 _CALL_KEYS = ("claudecode/toolUseId", "callId", "agent-tool-call-request-id")

@@ -16,12 +16,12 @@ from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from ..transcripts.fields import mapping
+from ..hosts.fields import mapping
 from .pipes import in_background
 from .telemetry import PATH_PREFIX
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 MAX_BODY = 16 * 2**20
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections import deque
 from typing import TYPE_CHECKING
 
+from .. import hosts
+from ..hosts.acp.conversation import Conversation
+from ..hosts.acp.prompt import Prompt
+from ..hosts.acp.telemetry import UsageRecord
 from ..model.clock import now
 from ..model.errors import TurnfeedError
-from ..receipts.discovery import HOSTS
+from ..receipts.launches import is_excluded, store_prompt
 from ..receipts.markers import write_marker
-from ..receipts.prompts import is_excluded, store_prompt
 from ..receipts.store import Store
-from ..transcripts.acp import Conversation
-from ..transcripts.acp_prompt import Prompt
-from ..transcripts.otlp import UsageRecord
 from .host_files import HostFiles
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 # Gemini exports once a second, which no setting changes.
 _TELEMETRY_MS = 3000
@@ -71,7 +70,7 @@ class Recording:
                 done = self._save(store, prompt, final)
             except Exception as error:
                 # A fault that is not the store's would only repeat.
-                if not isinstance(error, TurnfeedError | sqlite3.Error):
+                if not isinstance(error, TurnfeedError):
                     del self._due[prompt]
                 raise
             if done:
@@ -86,7 +85,7 @@ class Recording:
             return True
         if is_excluded(store, prompt.folder):
             return True
-        if prompt.host in HOSTS:
+        if prompt.host in hosts.NAMES:
             return self._files.save(store, prompt, final)
         if prompt.ended_at is not None and self.expects_telemetry and not (final or prompt.meter.settled):
             if now() < prompt.ended_at + _TELEMETRY_MS:
@@ -102,7 +101,7 @@ class Recording:
                 self._open.append(prompt)
             elif prompt not in self._ended:
                 self._ended.append(prompt)
-            if not self._hidden or (prompt.host in HOSTS and prompt.session not in self._marked):
+            if not self._hidden or (prompt.host in hosts.NAMES and prompt.session not in self._marked):
                 self._due[prompt] = now()
                 self._marked.add(prompt.session)
 

@@ -13,12 +13,13 @@ from ..model.clock import now
 from ..model.errors import StoreUnwritable, TurnfeedError
 from ..model.text import printable
 from ..receipts.activity import log_failure
+from ..receipts.opening import open_store
 from ..receipts.paths import store_home
-from ..receipts.store import Store, open_store
+from ..receipts.store import Store
 from .pipes import MAX_MESSAGE, Messages, in_background, write_all
 
 if TYPE_CHECKING:
-    from ..model.turn import Json
+    from ..model.saved import Json
 
 _LOCK_SECONDS = 0.25
 _RETRY_MS = 500

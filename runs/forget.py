@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from ..model.clock import now
 from ..model.errors import StoreUnwritable
-from ..receipts.erasure import GONE
+from ..model.paths import storable
+from ..receipts.family import descendants
+from ..receipts.folders import Scope, typed_path
 from ..receipts.markers import apply_markers, write_marker
-from ..receipts.store import Store
-from ..receipts.threads import IN_PROJECT, storable, within
-from .load import children
+from ..receipts.store import LISTED, Store, json_ids
+from ..receipts.stored_runs import ERASED
 from .queries import by_prefix
-from .selection import real_path
+from .selection import threads_in
 
 
 class Erasure(NamedTuple):
@@ -23,8 +24,9 @@ class Erasure(NamedTuple):
 
 
 def of_project(store: Store, project: str) -> Erasure:
-    project = real_path(project)
-    return Erasure(_runs(store, IN_PROJECT, *within(project)), {"project": project, "before": now()})
+    scope = Scope(typed_path(project))
+    runs = _runs(store, f"t.id IN {LISTED}", json_ids(threads_in(store, scope)))
+    return Erasure(runs, {"project": scope.folder, "before": now()})
 
 
 def of_thread(store: Store, thread: str) -> Erasure:
@@ -37,8 +39,8 @@ def of_run(store: Store, prefix: str) -> Erasure:
 
 
 def older_than(store: Store, before: int) -> Erasure:
-    at_work = "r.status = 'open' AND EXISTS (SELECT 1 FROM requests WHERE run = r.id AND at >= ?1)"
-    runs = _runs(store, f"r.at < ?1 AND NOT ({at_work})", before)
+    # An open turn may only be waiting. If its host is gone, the catch-up has ended it.
+    runs = _runs(store, "max(r.at, r.active_at) < ? AND r.status != 'open'", before)
     # A date in the future must not go on to swallow turns that have yet to happen.
     return Erasure(runs, {"before": min(before, now()), "pruned": True})
 
@@ -46,9 +48,7 @@ def older_than(store: Store, before: int) -> Erasure:
 def carry_out(store: Store, erasure: Erasure) -> None:
     write_marker(store.home, "forget", runs=erasure.runs, **erasure.span)
     apply_markers(store)
-    # Deleted rows linger in free pages and in the WAL until both files are written anew.
-    store.run("VACUUM")
-    if store.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+    if not store.scrub():
         raise StoreUnwritable(
             "the runs are erased, but a reader keeps their bytes in the WAL; run this again"
         )
@@ -57,10 +57,7 @@ def carry_out(store: Store, erasure: Erasure) -> None:
 def _runs(store: Store, condition: str, *values: object) -> list[str]:
     """The ids of the runs that meet the condition, and of their sub-agents."""
     query = f"""SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread
-        WHERE r.status NOT IN {GONE} AND {condition}"""
+        WHERE r.status NOT IN {ERASED} AND {condition}"""
     with store.reading():
-        rowids = {rowid for (run,) in store.rows(query, *values) for rowid in (run, *children(store, run))}
-        found = store.rows(
-            "SELECT digest FROM runs WHERE id IN (SELECT value FROM json_each(?))", str([*rowids])
-        )
-    return [row["digest"] for row in found]
+        ids = {id for run in store.column(query, *values) for id in (run, *descendants(store, run))}
+        return store.column(f"SELECT digest FROM runs WHERE id IN {LISTED}", json_ids(ids))

@@ -3,19 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from ..model.clock import to_iso
+from ..model.draft import PARTLY_METERED
 from ..model.run import AgentRun, PlanEntry, ToolCall, Usage
-from ..model.turn import PARTLY_METERED
-from ..receipts.chunks import unpack
-from ..receipts.erasure import GONE
+from ..receipts.family import descendants
 from ..receipts.reads import reads_of
-from ..receipts.store import Row, Store
+from ..receipts.rows import Row
+from ..receipts.steps import unpack
+from ..receipts.store import LISTED, Store, json_ids
+from ..receipts.stored_runs import UNLISTED, StoredRun
+from ..receipts.texts import error_of, texts_of
+from ..receipts.threads import thread_by_id
 from .costs import Costs
 
-_RUN = """SELECT r.*, t.host, t.name, t.project, t.repo, x.user, x.assistant, x.error,
-    (SELECT digest FROM runs WHERE alias = r.spawner ORDER BY id) AS parent
-    FROM runs r JOIN threads t ON t.id = r.thread JOIN texts x ON x.run = r.id WHERE r.id = ?"""
+if TYPE_CHECKING:
+    from ..model.saved import Json
+
+
+class _Facts(Row, computed={"parent": "(SELECT digest FROM runs WHERE id = r.parent)"}):
+    """The columns of a run that are only ever shown."""
+
+    TABLE = "runs r"
+
+    parent: str | None
+    branch: str | None
+    trigger: str
+    stop_reason: str | None
+    completed_at: int | None
+    metered: int
 
 
 def load_runs(store: Store, rowids: Iterable[int], costs: Costs | None = None) -> Iterator[AgentRun]:
@@ -23,73 +40,72 @@ def load_runs(store: Store, rowids: Iterable[int], costs: Costs | None = None) -
     costs = costs or Costs(store)
     for rowid in rowids:
         with store.reading():
-            row = store.row(_RUN, rowid)
-            run = row and _run(store, costs, row)
+            stored = store.first(StoredRun, f"WHERE id = ? AND status NOT IN {UNLISTED}", rowid)
+            run = stored and _run(store, costs, stored)
         if run:
             yield run
 
 
-def children(store: Store, rowid: int) -> list[int]:
-    """The runs of the sub-agents that a run spawned, and of theirs."""
-    family = store.rows(
-        f"""WITH RECURSIVE family (id, alias) AS (
-            SELECT id, alias FROM runs r
-            WHERE id = ?1 AND id = (SELECT min(id) FROM runs WHERE alias = r.alias)
-            UNION SELECT r.id, r.alias FROM runs r JOIN family ON r.spawner = family.alias
-            WHERE r.status NOT IN {GONE})
-        SELECT id FROM family WHERE id != ?1""",
-        rowid,
+def _run(store: Store, costs: Costs, run: StoredRun) -> AgentRun:
+    [facts], thread, texts = (
+        store.all(_Facts, "WHERE id = ?", run.id),
+        thread_by_id(store, run.thread),
+        texts_of(store, run),
     )
-    return [row["id"] for row in family]
-
-
-def _run(store: Store, costs: Costs, row: Row) -> AgentRun:
-    chunks = store.rows("SELECT events FROM chunks WHERE run = ? ORDER BY id", row["id"])
-    events = unpack(chunk[0] for chunk in chunks)
-    plan = next((event["entries"] for event in events if event["type"] == "plan"), None)
-    family = [row["id"], *children(store, row["id"])]
-    spent = [cost for run in family for cost in costs.of(run)]
-    models = "SELECT DISTINCT model FROM requests WHERE run IN (SELECT value FROM json_each(?)) ORDER BY 1"
+    steps = unpack(store.column("SELECT events FROM chunks WHERE run = ? ORDER BY id", run.id))
+    plan = next((step["entries"] for step in steps if step["type"] == "plan"), None)
+    family = [run.id, *descendants(store, run.id)]
+    spent = [cost for member in family for cost in costs.of(member)]
     # A model that answered without a word on its tokens did not answer for free.
-    known = bool(spent) or (row["metered"] and not events)
+    is_known = bool(spent) or (facts.metered and not steps)
+    unpriced = tuple(sorted({cost.model for cost in spent if not cost.priced}))
+    priced_usd = round(sum((cost.usd for cost in spent), 0.0), 10)
+    partial = f"SELECT 1 FROM runs WHERE id IN {LISTED} AND metered = {PARTLY_METERED} AND (id = ? OR source)"
     return AgentRun(
-        id=row["digest"],
-        host=row["host"],
-        thread=row["name"],
-        parent=row["parent"],
-        project=row["project"],
-        repo=row["repo"],
-        branch=row["branch"],
-        status=row["status"],
-        trigger=row["trigger"],
-        stop_reason=row["stop_reason"],
-        error=row["error"],
-        started_at=None if row["started_at"] is None else to_iso(row["started_at"]),
-        completed_at=None if row["completed_at"] is None else to_iso(row["completed_at"]),
-        user=row["user"],
-        assistant=row["assistant"],
-        tool_calls=tuple(
-            ToolCall(
-                event["id"],
-                event.get("name", ""),
-                event.get("kind", "other"),
-                event.get("status", "pending"),
-                event.get("input"),
-                event.get("output"),
-                paths=tuple(event.get("paths", ())),
-                truncated="input_cut" in event or "output_cut" in event,
-            )
-            for event in events
-            if event["type"] == "tool"
-        ),
-        thoughts=tuple(event["text"] for event in events if event["type"] == "thought"),
+        id=run.digest,
+        host=thread.host,
+        thread=thread.name,
+        parent=facts.parent,
+        project=thread.project,
+        repo=thread.repo,
+        branch=facts.branch,
+        status=run.status,
+        trigger=facts.trigger,
+        stop_reason=facts.stop_reason,
+        error=error_of(store, run.id),
+        started_at=None if run.started_at is None else to_iso(run.started_at),
+        completed_at=None if facts.completed_at is None else to_iso(facts.completed_at),
+        user=texts.user,
+        assistant=texts.assistant,
+        # A result whose call the file lacks is no call.
+        tool_calls=tuple(_tool_call(step) for step in steps if step["type"] == "tool" and "name" in step),
+        thoughts=tuple(step["text"] for step in steps if step["type"] == "thought"),
         plan=None
         if plan is None
         else tuple(PlanEntry(e.get("content", ""), e.get("status", "")) for e in plan),
-        reads=tuple(dict.fromkeys(record for run in family for record in reads_of(store, run))),
-        run_id=row["launch"],
-        usage=Usage(*(sum(cost[n] for cost in spent) for n in range(4, 9))) if known else None,
-        usage_partial=row["metered"] == PARTLY_METERED,
-        models=tuple(model for (model,) in store.rows(models, str(family))),
-        cost_usd=round(sum(cost[9] for cost in spent), 10) if known and all(c[3] for c in spent) else None,
+        reads=tuple(dict.fromkeys(record for member in family for record in reads_of(store, member))),
+        run_id=run.launch,
+        usage=Usage.total(cost.usage for cost in spent) if is_known else None,
+        usage_partial=bool(store.value(partial, json_ids(family), run.id)),
+        models=tuple(
+            store.column(
+                f"SELECT DISTINCT model FROM requests WHERE run IN {LISTED} ORDER BY 1", json_ids(family)
+            )
+        ),
+        cost_usd=priced_usd if is_known and not unpriced else None,
+        priced_usd=priced_usd if is_known and (not unpriced or any(cost.priced for cost in spent)) else None,
+        unpriced_models=unpriced,
+    )
+
+
+def _tool_call(step: Json) -> ToolCall:
+    return ToolCall(
+        id=step["id"],
+        name=step["name"],
+        kind=step.get("kind", "other"),
+        status=step.get("status", "pending"),
+        input=step.get("input"),
+        output=step.get("output"),
+        paths=tuple(step.get("paths", ())),
+        truncated="input_cut" in step or "output_cut" in step,
     )

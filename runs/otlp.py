@@ -17,17 +17,20 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from ..hosts.acp import KNOWN_AGENTS
 from ..model.redact import CUT
 from ..model.run import AgentRun, ToolCall, Usage
 from ..model.version import VERSION
+from ..receipts.family import descendants
 from ..receipts.store import Store
 from .costs import Costs
-from .load import children, load_runs
+from .load import load_runs
 
 # With the limit on a batch, this keeps a request within what collectors accept.
 _MAX_TEXT = 32_000
 _PROVIDERS = {"claude": "anthropic", "gpt": "openai", "o3": "openai", "o4": "openai", "gemini": "gcp.gemini"}
-_NAME_THEIR_TOOLS = ("claude", "codex", "gemini", "goose")
+_REQUESTS = """SELECT key, model, at, input, cache_read, cache_write, output, reasoning FROM requests
+    WHERE run = ? ORDER BY at, key"""
 _SCOPE = InstrumentationScope("turnfeed", VERSION)
 
 
@@ -40,7 +43,7 @@ class Traces:
 
     def of(self, rowid: int) -> Iterator[ReadableSpan]:
         """A run's trace, with its sub-agents. An open run has none yet."""
-        family = [rowid, *children(self._store, rowid)]
+        family = [rowid, *descendants(self._store, rowid)]
         runs = [(id, run) for id in family for run in load_runs(self._store, [id], self._costs)]
         if not runs or runs[0][0] != rowid or runs[0][1].status == "open":
             return
@@ -54,12 +57,9 @@ class Traces:
                 yield self._span(
                     trace, f"{run.id}:tool:{call.id}", run.id, start, start, *self._tool(run, call)
                 )
-            for row in self._store.rows("SELECT * FROM requests WHERE run = ? ORDER BY at, key", id):
-                usage = Usage(
-                    *(row[n] for n in ("input", "cache_read", "cache_write", "output", "reasoning"))
-                )
-                chat = _chat(run, row["model"], usage)
-                yield self._span(trace, f"{run.id}:chat:{row['key']}", run.id, row["at"], row["at"], *chat)
+            for key, model, at, *tokens in self._store.rows(_REQUESTS, id):
+                chat = _chat(run, model, Usage(*tokens))
+                yield self._span(trace, f"{run.id}:chat:{key}", run.id, at, at, *chat)
 
     def _agent(self, run: AgentRun) -> tuple[str, dict[str, Any], str | None]:
         attributes: dict[str, Any] = {
@@ -91,7 +91,7 @@ class Traces:
 
     def _tool(self, run: AgentRun, call: ToolCall) -> tuple[str, dict[str, Any], str | None]:
         # Where an ACP agent names no tool, its title stands in, and that may be a command or a file's name.
-        plain = run.host in _NAME_THEIR_TOOLS and re.fullmatch(r"[\w.-]{1,128}", call.name, re.ASCII)
+        plain = run.host in KNOWN_AGENTS and re.fullmatch(r"[\w.-]{1,128}", call.name, re.ASCII)
         name = call.name if plain or self._include_text else call.kind
         attributes = {
             "gen_ai.operation.name": "execute_tool",

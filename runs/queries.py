@@ -5,65 +5,64 @@ from __future__ import annotations
 import os
 
 from ..model.errors import InputError
-from ..receipts.erasure import GONE
-from ..receipts.paths import absolute
+from ..model.paths import absolute, storable
+from ..receipts.folders import repo_folder, typed_path
 from ..receipts.reads import runs_that_read
-from ..receipts.store import Store
-from ..receipts.threads import repo_folder, storable
-from .selection import TOP_RUN, Selection, real_path
-
-_TOP_LEVEL = "(r.spawner IS NULL OR NOT EXISTS (SELECT 1 FROM runs WHERE alias = r.spawner))"
+from ..receipts.store import LISTED, Store, json_ids
+from ..receipts.stored_runs import UNLISTED
+from .selection import TOP_RUN, Selection
 
 
 def find_runs(
     store: Store, selection: Selection, *, among: list[int] | None = None, limit: int | None = None
 ) -> list[int]:
     """Runs other than sub-agents', newest first."""
-    condition, values = selection.where()
+    condition, values = selection.where(store)
     if among is not None:
-        condition, values = f"{condition} AND r.id IN (SELECT value FROM json_each(?))", [*values, str(among)]
-    found = store.rows(
+        condition, values = f"{condition} AND r.id IN {LISTED}", [*values, json_ids(among)]
+    return store.column(
         f"""SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread
-        WHERE {condition} AND r.status NOT IN {GONE} AND {_TOP_LEVEL}
+        WHERE {condition} AND r.status NOT IN {UNLISTED} AND r.parent IS NULL
         ORDER BY r.at DESC, r.id DESC LIMIT ?""",
         *values,
         limit or -1,
     )
-    return [row["id"] for row in found]
 
 
 def by_prefix(store: Store, prefix: str, *, forgotten_too: bool = False) -> int:
     prefix = prefix.strip().lower()
     if not prefix or prefix.strip("0123456789abcdef"):
         raise InputError(f"{prefix!r} is not a run's id; `turnfeed log` lists them")
-    found = store.rows(
+    found = store.column(
         f"""SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread WHERE r.digest >= ?1
-        AND r.digest < ?1 || 'g' AND (?2 OR (NOT t.hidden AND r.status NOT IN {GONE})) LIMIT 2""",
+        AND r.digest < ?1 || 'g' AND (?2 OR (NOT t.hidden AND r.status NOT IN {UNLISTED})) LIMIT 2""",
         prefix,
         forgotten_too,
     )
     if len(found) != 1:
         raise InputError(f"{'several runs have' if found else 'no run has'} an id that starts with {prefix}")
-    return int(found[0]["id"])
+    return int(found[0])
 
 
 def editors_of(store: Store, path: str) -> list[int]:
     """The runs that edited a file, in any worktree, themselves or through a sub-agent."""
     folder, name = os.path.split(absolute(path))
-    folder = real_path(folder)
+    folder = typed_path(folder)
     # The worktree may be gone by now, but its threads remember it.
-    deleted = store.row(
+    deleted = store.rows(
         "SELECT repo, worktree FROM threads WHERE instr(? || '/', worktree || '/') = 1", folder
     )
-    start = os.path.join(repo_folder(folder, *(deleted or (None, None))), storable(name)) + "\n"
-    edits = store.rows(
+    start = (
+        os.path.join(repo_folder(folder, *(deleted[0] if deleted else (None, None))), storable(name)) + "\n"
+    )
+    edits = store.column(
         """SELECT run FROM tags edit WHERE kind = 'edit' AND value >= ?1 AND value < ?2 AND NOT EXISTS (
             SELECT 1 FROM tags WHERE run = edit.run AND kind = 'failed'
             AND value = substr(edit.value, length(?1) + 1))""",
         start,
         start[:-1] + "\v",
     )
-    return _top_runs(store, [edit["run"] for edit in edits])
+    return _top_runs(store, edits)
 
 
 def readers_of(store: Store, record: str) -> list[int]:
@@ -71,5 +70,5 @@ def readers_of(store: Store, record: str) -> list[int]:
 
 
 def _top_runs(store: Store, runs: list[int]) -> list[int]:
-    query = f"SELECT DISTINCT {TOP_RUN} FROM runs own WHERE id IN (SELECT value FROM json_each(?))"
-    return [row[0] for row in store.rows(query, str(runs))]
+    query = f"SELECT DISTINCT {TOP_RUN} FROM runs own WHERE id IN {LISTED}"
+    return store.column(query, json_ids(runs))

@@ -6,7 +6,9 @@ import re
 from unicodedata import normalize
 
 from ..model.text import sanitise
-from ..receipts.store import Store
+from ..receipts.store import LISTED, Store, json_ids
+from ..receipts.stored_runs import StoredRun
+from ..receipts.texts import texts_of
 
 _RUNS_A_BATCH = 500
 _SNIPPET_MARGIN = 30
@@ -14,18 +16,15 @@ _SNIPPET_MARGIN = 30
 _UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]+"
 )
-# The index holds no text and so cannot replace a row: a run goes in once, when it has ended.
-_ENDED = "FROM unindexed u JOIN runs r ON r.id = u.run WHERE r.status != 'open'"
+_UNINDEXED = "WHERE id IN (SELECT run FROM unindexed ORDER BY run LIMIT ?)"
 
 
 def refresh_index(store: Store) -> None:
-    while store.value(f"SELECT u.run {_ENDED} LIMIT 1"):
+    while store.value("SELECT run FROM unindexed LIMIT 1"):
         with store.writing():
-            runs = str(
-                [row[0] for row in store.rows(f"SELECT u.run {_ENDED} ORDER BY 1 LIMIT {_RUNS_A_BATCH}")]
-            )
-            _index(store, "search", "SELECT value FROM json_each(?)", runs)
-            store.run("DELETE FROM unindexed WHERE run IN (SELECT value FROM json_each(?))", runs)
+            runs = store.all(StoredRun, _UNINDEXED, _RUNS_A_BATCH)
+            _index(store, "search", runs)
+            store.run(f"DELETE FROM unindexed WHERE run IN {LISTED}", json_ids(run.id for run in runs))
 
 
 def matching(store: Store, words: list[str]) -> list[int]:
@@ -35,12 +34,11 @@ def matching(store: Store, words: list[str]) -> list[int]:
     with store.reading():
         # Open runs, and whatever a store that cannot be written has left unindexed.
         store.run(definition.replace("search", "IF NOT EXISTS temp.unfinished", 1))
-        _index(
-            store, "unfinished", "SELECT run FROM unindexed UNION SELECT id FROM runs WHERE status = 'open'"
-        )
-        found = store.rows("SELECT rowid FROM search(?1) UNION SELECT rowid FROM unfinished(?1)", query)
+        _index(store, "unfinished", store.all(StoredRun, _UNINDEXED, -1))
+        _index(store, "unfinished", store.all(StoredRun, "WHERE status = 'open'"))
+        found = store.column("SELECT rowid FROM search(?1) UNION SELECT rowid FROM unfinished(?1)", query)
         store.run("DROP TABLE unfinished")
-    return [row[0] for row in found]
+    return found
 
 
 def snippet(texts: list[str], words: list[str]) -> str:
@@ -52,10 +50,10 @@ def snippet(texts: list[str], words: list[str]) -> str:
     return texts[0]
 
 
-def _index(store: Store, table: str, runs: str, *values: object) -> None:
-    texts = store.run(f"SELECT run, user, assistant FROM texts WHERE run IN ({runs})", *values)
-    rows = [(run, _spaced(user), _spaced(assistant)) for run, user, assistant in texts]
-    store.run_many(f"INSERT INTO {table} (rowid, user, assistant) VALUES (?, ?, ?)", rows)
+def _index(store: Store, table: str, runs: list[StoredRun]) -> None:
+    texts = [(run.id, texts_of(store, run)) for run in runs]
+    rows = [(id, _spaced(both.user), _spaced(both.assistant)) for id, both in texts]
+    store.run_many(f"INSERT OR REPLACE INTO {table} (rowid, user, assistant) VALUES (?, ?, ?)", rows)
 
 
 def _spaced(text: str) -> str:

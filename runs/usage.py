@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ..model.run import Usage
-from ..receipts.store import Row, Store
+from ..receipts.store import Store
 from .costs import Costs
 from .prices import QUARTER_MS
 from .selection import TOP_RUN, Selection
@@ -38,9 +38,15 @@ class Group(NamedTuple):
         return {**self.keys, **self.usage._asdict(), **costs}
 
 
+class _Sum(NamedTuple):
+    usage: Usage
+    usd: float
+    unpriced_model: str | None
+
+
 def summarise(store: Store, selection: Selection, by: list[str]) -> tuple[list[Group], Group]:
     """The groups in the order of their keys, and the totals."""
-    condition, values = selection.where(f"c.quarter * {QUARTER_MS}")
+    condition, values = selection.where(store, f"c.quarter * {QUARTER_MS}")
     keys = ", ".join(str(7 + n) for n in range(1, len(by) + 1))
     with store.reading():
         rows = store.rows(
@@ -51,15 +57,16 @@ def summarise(store: Store, selection: Selection, by: list[str]) -> tuple[list[G
             WHERE {condition} GROUP BY {keys}, 7 ORDER BY {keys}, 7""",
             *values,
         )
-    grouped: dict[tuple[str | None, ...], list[Row]] = {}
-    for row in rows:
-        grouped.setdefault(row[7:], []).append(row)
-    groups = [_group(dict(zip(by, key, strict=True)), parts) for key, parts in grouped.items()]
-    return groups, _group({}, rows)
+    grouped: dict[tuple[str | None, ...], list[_Sum]] = {}
+    for fresh, read, written, output, reasoning, usd, unpriced_model, *key in rows:
+        usage = Usage(fresh, read, written, output, reasoning)
+        grouped.setdefault(tuple(key), []).append(_Sum(usage, usd, unpriced_model))
+    groups = [_group(dict(zip(by, key, strict=True)), sums) for key, sums in grouped.items()]
+    return groups, _group({}, [each for sums in grouped.values() for each in sums])
 
 
-def _group(keys: dict[str, str | None], rows: list[Row]) -> Group:
-    unpriced = sorted({row[6] for row in rows if row[6] is not None})
-    priced = [row[5] for row in rows if row[6] is None]
+def _group(keys: dict[str, str | None], sums: list[_Sum]) -> Group:
+    unpriced = sorted({each.unpriced_model for each in sums if each.unpriced_model is not None})
+    priced = [each.usd for each in sums if each.unpriced_model is None]
     cost = round(sum(priced, 0.0), 10) if priced or not unpriced else None
-    return Group(keys, Usage(*(sum(row[n] for row in rows) for n in range(5))), cost, unpriced)
+    return Group(keys, Usage.total(each.usage for each in sums), cost, unpriced)

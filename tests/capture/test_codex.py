@@ -3,7 +3,7 @@ import json
 from tests.hosts import Codex
 from tests.stores import outline, runs
 from tests.wire import cursor, pairs, read, served
-from turnfeed.receipts.chunks import zstd
+from turnfeed.model.compression import zstd
 
 
 def test_a_turn_is_visible_only_after_task_complete(project):

@@ -9,7 +9,8 @@ from tests.commands import turnfeed
 from tests.hosts import Claude, Codex
 from tests.stores import outline, runs, stored_bytes
 from tests.wire import cursor, pairs, read, served
-from turnfeed.receipts import files, health
+from turnfeed.hosts import jsonl
+from turnfeed.receipts import health
 from turnfeed.receipts.paths import store_home
 
 
@@ -66,7 +67,7 @@ def test_a_huge_image_is_not_stored(project):
 
 
 def test_a_line_over_the_limit_is_skipped_and_counted(project, monkeypatch):
-    monkeypatch.setattr(files, "MAX_LINE", 100_000)
+    monkeypatch.setattr(jsonl, "MAX_LINE", 100_000)
     codex = Codex(project)
     codex.line("compacted", {"message": "x" * 3_000_000})
     codex.turn("one", "1")
@@ -149,4 +150,4 @@ def test_a_file_that_cannot_be_understood_is_named_and_harms_no_other(name, data
     codex.path.with_name(name).write_bytes(data + b"\n")
     assert served(project) == [("one", "1")]
     assert "skipped" in turnfeed("import").stdout
-    assert [path for path, _ in health.inspect(store_home()).skipped] == [str(codex.path.with_name(name))]
+    assert [path for path, _ in health.inspect(store_home()).unread] == [str(codex.path.with_name(name))]

@@ -10,6 +10,7 @@ import pytest
 from tests.commands import start, turnfeed
 from tests.hosts import Claude, Codex
 from tests.stores import configure, database, outline, runs, stored_bytes
+from tests.waiting import eventually
 from tests.wire import cursor, pairs, read, served
 from turnfeed.receipts.activity import failures, log_failure
 from turnfeed.receipts.paths import store_home
@@ -64,8 +65,7 @@ def test_the_barrier_waits_for_the_answer_of_its_own_prompt(project):
     claude.turn("again", "Done.")
     claude.ask("again")
     with waiting_hook(claude) as hook:
-        while not database().exists():
-            time.sleep(0.01)
+        eventually(database().exists)
         time.sleep(0.2)
         claude.answer("Done.")
     assert hook.returncode == 0
@@ -86,7 +86,7 @@ def test_words_before_a_tool_call_do_not_pass_the_barrier(project):
 
 def test_a_turn_whose_file_came_too_late_for_the_hook_is_served_all_the_same(project):
     claude = Claude(project)
-    assert "does not exist" in claude.stop(status=1, last_assistant_message="1").stderr
+    assert claude.stop(last_assistant_message="1").stderr == ""
     assert served(project) == []
     claude.turn("one", "1")
     assert served(project) == [("one", "1")]
@@ -114,16 +114,6 @@ def test_an_unbound_turn_ends_ten_minutes_after_its_answer(project):
         claude.ask(f"{age} s ago")
         claude.answer("yes")
     assert outline() == [("completed", "610 s ago", "yes"), ("open", "590 s ago", "yes")]
-
-
-def test_neither_age_nor_exit_ends_a_bound_turn(project):
-    claude = Claude(project)
-    claude.ask("one")
-    claude.answer("1")
-    claude.stop()
-    claude.append({"type": "cost-state"})
-    claude.stop(hook_event_name="SessionEnd")
-    assert outline() == [("open", "one", "1")]
 
 
 def test_observers_minimal_transcript(project):
@@ -292,8 +282,8 @@ print(*set(sys.modules) - before)"""
         "codex-hook", *options, stdin=codex.payload()
     )
     reader = loaded("observer-read", "--project", str(project), "--json")
-    assert hooks - sys.stdlib_module_names <= {"turnfeed", "backports"}
-    assert reader - sys.stdlib_module_names == {"turnfeed", "platformdirs"}
+    assert hooks - sys.stdlib_module_names <= {"turnfeed", "apsw", "backports"}
+    assert reader - sys.stdlib_module_names == {"turnfeed", "apsw", "platformdirs"}
     assert not (hooks | reader) & {"argparse", "asyncio", "dataclasses", "logging", "subprocess", "tomllib"}
     assert "typing" not in hooks
 

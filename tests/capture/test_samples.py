@@ -12,11 +12,11 @@ from tests.commands import json_lines, turnfeed
 from tests.stores import runs
 from tests.wire import pairs, read
 from turnfeed.feed import Feed
+from turnfeed.model.compression import zstd
 from turnfeed.receipts.activity import failures
 from turnfeed.receipts.catchup import CatchUp
-from turnfeed.receipts.chunks import zstd
+from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
-from turnfeed.receipts.store import open_store
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 CLAUDE, CODEX = (sorted((SAMPLES / host).iterdir()) for host in ("claude", "codex"))

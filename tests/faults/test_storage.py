@@ -3,10 +3,10 @@
 import json
 import random
 import resource
-import sqlite3
 import subprocess
 import time
 
+import apsw
 import pytest
 
 from tests.commands import TURNFEED, json_lines, turnfeed
@@ -86,12 +86,12 @@ def test_a_file_system_that_cannot_be_written(project, setup):
 
 def test_a_lock_held_too_long_loses_no_binding_and_no_stop(project):
     after = cursor(project)
-    holder = sqlite3.connect(database(), isolation_level=None)
+    holder = apsw.Connection(str(database()))
     holder.execute("BEGIN IMMEDIATE")
     claude = Claude(project, version="2.1.207")
     claude.ask("one")
     claude.answer("re: one")
-    assert "lock" in claude.stop(status=1).stderr
+    assert claude.stop().stderr == ""
     assert read(project, after)["status"] == "projection_pending"
     holder.close()
     assert_whole({claude: ["one"]})
@@ -144,7 +144,7 @@ def test_a_damaged_database_is_named_and_rebuilt(damage, home, project):
 
 def test_a_newer_store_is_refused_untouched(project):
     claude, _ = first_turn(project)
-    db = sqlite3.connect(database())
+    db = apsw.Connection(str(database()))
     db.execute("PRAGMA user_version = 99")
     db.close()
     before = database().read_bytes()

@@ -7,6 +7,7 @@ import pytest
 
 from tests.commands import json_lines, start, turnfeed
 from tests.hosts import Claude, Codex
+from tests.waiting import eventually
 from turnfeed.feed import CursorError, Feed
 from turnfeed.receipts import watch
 
@@ -26,7 +27,7 @@ def now():
 
 
 def test_every_kind_of_event(project):
-    codex = Codex(project)
+    codex = live(Codex, project)
     undone = codex.turn("fine", "1")
     codex.ask("stopped")
     codex.event("turn_aborted")
@@ -83,8 +84,7 @@ def test_filters(home, project):
 
 def test_events_are_flushed_as_they_come(home, project):
     with start("follow", "--json", "--cursor-file", home / "place", "--limit", 2) as follower:
-        while not (home / "place").exists():
-            time.sleep(0.01)
+        eventually((home / "place").exists)
         for host in (Codex, Claude):
             live(host, project).turn(host.__name__, "ok")
             event = json.loads(follower.stdout.readline())
@@ -157,7 +157,7 @@ def test_a_timeout_has_its_own_exit_status():
 
 
 def test_cursors_that_cannot_be_resumed(home, project):
-    codex = Codex(project)
+    codex = live(Codex, project)
     before = now()
     codex.turn("one", "1")
     codex.stop()
@@ -168,7 +168,7 @@ def test_cursors_that_cannot_be_resumed(home, project):
         Feed().follow(event.cursor.replace(".1.", ".7."))
     assert "not a follow cursor" in turnfeed("follow", "--after", "tlc1.x", status=1).stderr
     codex.turn("two", "2")
-    turnfeed("prune", "--before", "1d", "--yes")
+    turnfeed("prune", "--before", "0d", "--yes")
     assert "pruned" in turnfeed("follow", "--no-wait", "--after", event.cursor, status=1).stderr
     assert "pruned" in turnfeed("follow", "--no-wait", "--after", before, status=1).stderr
     assert backlog("--from-start") == []

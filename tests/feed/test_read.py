@@ -3,8 +3,8 @@
 import base64
 import json
 import os
-import sqlite3
 
+import apsw
 import pytest
 
 from tests.commands import turnfeed
@@ -258,7 +258,7 @@ def test_a_reader_that_cannot_write_serves_what_the_stop_hook_stored(host, locke
     thread.stop()
     thread.summary() if host is Claude else thread.event("task_complete")
     before, env = stored_bytes(), None if locked else READ_ONLY
-    writer = sqlite3.connect(database(), isolation_level=None)
+    writer = apsw.Connection(str(database()))
     writer.execute("BEGIN IMMEDIATE" if locked else "SELECT 1")
     page = read(project, after, env=env)
     assert pairs(page) == [("one", "1")]
@@ -296,7 +296,7 @@ def test_bad_arguments(arguments, code, project):
 def test_stored_text_is_checked_against_the_receipt(project):
     many(Codex(project), 1)
     cursor(project)
-    with sqlite3.connect(database()) as db:
+    with apsw.Connection(str(database())) as db:
         db.execute("UPDATE texts SET assistant = 'tampered'")
     db.close()
     assert failure("observer-read", "--project", project, "--json")["code"] == "E_OBSERVER_READ_DB_IO"

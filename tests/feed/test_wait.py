@@ -1,17 +1,18 @@
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import apsw
 import pytest
 
 from tests.commands import TURNFEED, start
 from tests.hosts import Claude, Codex
 from tests.stores import database
+from tests.waiting import eventually
 from tests.wire import checked, cursor, failure, read, wait
 from turnfeed.feed import Cancelled, Feed
 from turnfeed.receipts import watch
@@ -72,7 +73,7 @@ def test_the_first_rollout_wakes_a_wait_that_began_before_its_folders_existed(pe
 @pytest.mark.parametrize("read_only", [False, True])
 def test_claudes_closing_record_wakes_a_wait(pending, project, read_only):
     future = pending(Feed(project, read_only=read_only))
-    claude = Claude(project)
+    claude = Claude(project, clock=time.time)
     claude.ask("one")
     claude.answer("1")
     claude.stop()
@@ -93,7 +94,8 @@ def test_a_revert_wakes_a_wait_to_resync(pending, project):
 def test_a_wait_holds_no_transaction(pending, home, project):
     future = pending(Feed(project))
     Codex(home / "other").turn("elsewhere", "1")
-    db = sqlite3.connect(database(), timeout=20)
+    db = apsw.Connection(str(database()))
+    db.set_busy_timeout(20_000)
     assert db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
     db.close()
     assert not future.done()
@@ -107,8 +109,7 @@ def test_the_library_wait_can_be_cancelled(project):
 
 
 def until_store_exists():
-    while not database().exists():
-        time.sleep(0.01)
+    eventually(database().exists)
 
 
 @pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])

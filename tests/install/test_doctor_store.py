@@ -1,10 +1,10 @@
 import json
 import os
-import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 
 from tests.commands import json_lines, turnfeed
@@ -49,7 +49,7 @@ def test_a_damaged_database_is_broken_until_repair_rebuilds_it(database, project
 
 
 def test_a_newer_store_asks_for_an_upgrade(database):
-    with closing(sqlite3.connect(database)) as connection:
+    with closing(apsw.Connection(str(database))) as connection:
         connection.execute("PRAGMA user_version = 9999")
     assert doctor(status=1)["store.integrity"]["fix"] == "upgrade turnfeed"
 

@@ -31,11 +31,11 @@ def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def test_both_hosts_get_a_synchronous_stop_and_session_end_hook():
+def test_both_hosts_get_their_synchronous_hooks():
     done = turnfeed("install")
     for host, name in (("claude", "process-turn"), ("codex", "codex-hook")):
         events = load(settings_of(host))["hooks"]
-        assert list(events) == ["Stop", "SessionEnd"]
+        assert list(events) == ["SessionStart", "Stop", "SessionEnd"]
         for [only] in events.values():
             [hook] = only["hooks"]
             assert hook.keys() == {"type", "command", "timeout"}

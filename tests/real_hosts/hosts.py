@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.real_hosts.npm import PLATFORM, node_modules
+from tests.waiting import PATIENCE
 from turnfeed.install.app_server import app_server
 
 CLAUDE_VERSION = "2.1.358"
@@ -13,8 +14,7 @@ CLAUDE_VERSION = "2.1.358"
 OLD_CLAUDE_VERSION = "2.1.207"
 CODEX_VERSION = "0.177.4"
 DUMMY_KEY = "dummy-key-for-the-scripted-model"
-# Only a hang should reach it, however loaded the machine is.
-PATIENCE = 120
+
 # A Stop hook that sends the agent back to work the first time.
 BLOCK_ONCE = 'mkdir "$HOME/blocked" 2>/dev/null || exit 0; echo "keep going" >&2; exit 2'
 

@@ -1,11 +1,10 @@
 """Reads the feed as a supervisor does."""
 
 import json
-import time
 from contextlib import contextmanager
 
 from tests.commands import json_lines, start
-from tests.real_hosts.hosts import PATIENCE
+from tests.waiting import PATIENCE
 
 # Such a reader stores nothing, so any text that it serves was captured by a hook.
 READ_ONLY = {"TURNFEED_READ_ONLY": "1"}
@@ -32,11 +31,3 @@ def wakes(project, after):
             assert answer and json.loads(answer)["status"] == "changed", (answer, error)
         finally:
             waiter.kill()
-
-
-def eventually(condition, explain=str):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, explain()
-        time.sleep(0.05)
-    return result

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tests.conftest import OUTER_ENVIRONMENT
 from tests.real_hosts.npm import unavailable
-from tests.real_hosts.observer import eventually
+from tests.waiting import eventually
 
 
 class Terminal:

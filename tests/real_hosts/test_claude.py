@@ -6,9 +6,10 @@ import pytest
 from tests.commands import turnfeed
 from tests.install.files import append_stop_hook, doctor, load, write
 from tests.real_hosts.hosts import BLOCK_ONCE, DUMMY_KEY, OLD_CLAUDE_VERSION, PATIENCE, Claude
-from tests.real_hosts.observer import eventually, pairs, read, wakes
+from tests.real_hosts.observer import pairs, read, wakes
 from tests.real_hosts.scripted_model import Call, Reply
 from tests.real_hosts.terminal import terminal
+from tests.waiting import eventually
 from turnfeed.model.text import digest
 
 pytestmark = pytest.mark.real_host

@@ -4,7 +4,8 @@ import pytest
 
 from tests.commands import turnfeed
 from tests.install.files import append_stop_hook, doctor, failed, load, write
-from tests.recorder.processes import eventually, runs
+from tests.recorder.processes import runs
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.real_host
 

@@ -3,24 +3,14 @@
 import json
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.commands import json_lines, start
+from tests.waiting import PATIENCE, eventually
 from turnfeed.receipts.activity import failures
+from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
-from turnfeed.receipts.store import open_store
-
-PATIENCE = 120
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def is_running(pid):

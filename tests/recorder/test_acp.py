@@ -105,7 +105,10 @@ def test_an_agent_that_hangs_goes_with_its_editor(ending):
         if ending != "end of input":
             agent.process.send_signal(ending)
     await_no_stray()
-    assert [run["status"] for run in runs()] == ["open" if ending == signal.SIGKILL else "interrupted"]
+    reason = "host_exited" if ending == signal.SIGKILL else "cancelled"
+    assert [(run["status"], run["stop_reason"], run["user"]) for run in runs()] == [
+        ("interrupted", reason, "hang")
+    ]
 
 
 def test_a_locked_store_holds_up_no_message_and_loses_no_run():

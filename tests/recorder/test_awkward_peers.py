@@ -13,9 +13,10 @@ import pytest
 from tests.commands import TURNFEED, start, turnfeed
 from tests.recorder import fake_agent
 from tests.recorder.collector import OtlpCollector
-from tests.recorder.processes import PATIENCE, Peer, is_running, runs
+from tests.recorder.processes import Peer, is_running, runs
 from tests.recorder.test_proxy import PARROT, call_parrot
 from tests.stores import stored_bytes
+from tests.waiting import PATIENCE
 
 pytestmark = pytest.mark.usefixtures("config")
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from turnfeed.model.turn import METERED, PARTLY_METERED, UNMETERED
-from turnfeed.transcripts.acp import Conversation
-from turnfeed.transcripts.otlp import usage_records
+from turnfeed.hosts.acp.conversation import Conversation
+from turnfeed.hosts.acp.telemetry import usage_records
+from turnfeed.model.draft import METERED, PARTLY_METERED, UNMETERED
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "acp"
 
@@ -32,7 +32,7 @@ def turns(sample):
 
 def tokens(requests):
     """Uncached input, cache reads, cache writes and output."""
-    return [sum(request.tokens[n] for request in requests) for n in (0, 1, 2, 4)]
+    return [sum(getattr(r, n) for r in requests) for n in ("input", "cache_read", "cache_write", "output")]
 
 
 def served(sample, key):
@@ -43,7 +43,7 @@ def served(sample, key):
 
 
 def tools(turn):
-    return [event for event in turn.events if event["type"] == "tool"]
+    return [event for event in turn.steps if event["type"] == "tool"]
 
 
 @pytest.mark.parametrize("host", ["goose", "gemini", "codex", "claude"])
@@ -88,14 +88,14 @@ def test_tool_calls_are_merged_by_id(host, calls):
     assert "n_001" in lookup["output"] and lookup["status"] == "completed"
     assert "No such file" in failing["output"]
     assert failing["status"] == ("completed" if host == "gemini" else "failed")
-    plans = [[entry["content"] for entry in e["entries"]] for e in turn.events if e["type"] == "plan"]
+    plans = [[entry["content"] for entry in e["entries"]] for e in turn.steps if e["type"] == "plan"]
     assert plans == ([["step A"]] if host in ("codex", "claude") else [])
 
 
 @pytest.mark.parametrize("host", ["codex", "claude"])
 def test_v2(host):
     first, second = turns(f"{host}_v2")
-    assert [(turn.status, turn.stop_reason, turn.answer) for turn in (first, second)] == [
+    assert [(turn.status, turn.stop_reason, turn.answer.new) for turn in (first, second)] == [
         ("completed", "end_turn", [f"Answer {n}."]) for n in (3, 4)
     ]
     [call] = tools(first)
@@ -170,7 +170,7 @@ def test_the_answer_is_the_last_message_and_thoughts_are_kept():
     rows += [say("Fou"), say("Hm", kind="agent_thought_chunk"), say("nd."), reply(1, stopReason="end_turn")]
     [prompt] = ended(rows)
     assert prompt.answer == "Found."
-    assert [event["text"] for event in prompt.turn().events if event["type"] == "thought"] == ["Hm"]
+    assert [event["text"] for event in prompt.turn().steps if event["type"] == "thought"] == ["Hm"]
 
 
 def test_v2_snapshots_steering_upserts_and_errors():
@@ -236,6 +236,6 @@ def test_a_field_of_another_type_is_passed_over(sample, random):
     for holder, key in random.sample(fields, len(fields) // 20):
         holder[key] = random.choice([None, True, -1, 1.5, "", "x", "\udcb2", [], [[]], {}, {"a": []}])
     for prompt in ended(rows):
-        assert all(type(event["id"]) is str for event in prompt.turn().events)
+        assert all(type(event["id"]) is str for event in prompt.turn().steps)
     for export in exports:
-        assert all(min(record.request.tokens) >= 0 for record in usage_records(export, "run_123"))
+        assert all(min(tokens([record.request])) >= 0 for record in usage_records(export, "run_123"))

@@ -13,7 +13,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from tests.commands import start, turnfeed
 from tests.hosts import Claude
 from tests.recorder.collector import OtlpCollector, Reply, attributes
-from tests.recorder.processes import PATIENCE, eventually, runs
+from tests.recorder.processes import runs
+from tests.waiting import PATIENCE, eventually
 
 pytestmark = pytest.mark.usefixtures("config")
 # The exporter's own retries would end after these seconds, so it makes none.
@@ -68,6 +69,7 @@ each_rejection = pytest.mark.parametrize("reply", REJECTIONS.values(), ids=REJEC
 
 
 def test_a_run_is_a_trace_with_stable_ids(collector, transcript, home):
+    transcript.clock = time.time
     transcript.ask("still open")
     transcript.tool("Bash", {}, "")
     turnfeed("export", "--otlp", collector.url)

@@ -11,11 +11,12 @@ from mcp import Client, StdioServerParameters
 from tests.commands import TURNFEED, turnfeed
 from tests.hosts import Claude
 from tests.recorder import records_server
-from tests.recorder.processes import Peer, eventually, locked_store, logged_failures, runs
+from tests.recorder.processes import Peer, locked_store, logged_failures, runs
 from tests.stores import stored_bytes
+from tests.waiting import eventually
+from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
 from turnfeed.receipts.reads import add_reads, reads_of, runs_that_read
-from turnfeed.receipts.store import open_store
 from turnfeed.recorder.proxy import row_ids
 
 pytestmark = pytest.mark.usefixtures("config")
@@ -128,8 +129,9 @@ def test_a_read_that_can_find_no_run_is_logged():
 def test_a_repeated_call_id_or_a_launch_is_settled_by_time():
     with open_store(store_home()) as store, store.writing():
         store.run_many(
-            """INSERT INTO runs (digest, thread, writer, status, audience, metered, started_at, at,
-            completed_at, launch) VALUES (?1, 1, 1, 'completed', 1, 1, ?1, ?2, ?2, 'launch')""",
+            """INSERT INTO runs (digest, thread, status, audience, metered, started_at, at, active_at,
+            completed_at, launch, revision, redaction)
+            VALUES (?1, 1, 'completed', 1, 1, ?1, ?2, ?2, ?2, 'launch', 1, 1)""",
             [(10, 20), (30, 40)],
         )
         store.run("INSERT INTO tags VALUES (1, 'call', 'call_0'), (2, 'call', 'call_0')")

@@ -17,7 +17,8 @@ from tests.recorder import records_server
 from tests.recorder.agents import AGENTS
 from tests.recorder.collector import OtlpCollector
 from tests.recorder.editor import editor
-from tests.recorder.processes import PATIENCE, Peer, runs
+from tests.recorder.processes import Peer, runs
+from tests.waiting import PATIENCE
 
 pytestmark = pytest.mark.real_host
 

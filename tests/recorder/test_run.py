@@ -7,8 +7,9 @@ import signal
 import pytest
 
 from tests.commands import json_lines, start, turnfeed
-from tests.recorder.processes import PATIENCE, await_no_stray, locked_store, runs
+from tests.recorder.processes import await_no_stray, locked_store, runs
 from tests.stores import stored_bytes
+from tests.waiting import PATIENCE
 
 pytestmark = pytest.mark.usefixtures("config")
 

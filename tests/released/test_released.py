@@ -10,15 +10,31 @@ from tests.released.make import shown
 from tests.stores import runs
 from turnfeed.receipts import health
 from turnfeed.receipts.paths import store_home
-from turnfeed.receipts.schema import MIGRATIONS
+
+HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("number", range(1, len(MIGRATIONS) + 1))
+def within(found, before):
+    """Without the keys that later releases have added."""
+    if isinstance(found, dict) and isinstance(before, dict):
+        return {key: within(found[key], before[key]) for key in before}
+    if isinstance(found, list) and isinstance(before, list) and len(found) == len(before):
+        return [within(*pair) for pair in zip(found, before, strict=True)]
+    return found
+
+
+@pytest.mark.parametrize("number", sorted(int(path.stem[7:]) for path in HERE.glob("format-*.zip")))
 def test_a_store_of_every_format_opens_whole_without_the_hosts_files(number, project):
     archive = Path(__file__).with_name(f"format-{number}.zip")
     shutil.unpack_archive(archive, store_home())
     expected = json.loads(archive.with_suffix(".json").read_text())
-    assert shown()[0] == expected["shown"]
+    found, before = shown()[0], expected["shown"]
+    # Its last turn was open, and its host has long been silent.
+    [left_open] = [run for run in before["runs"] if run["status"] == "open"]
+    ended = next(run for run in found["runs"] if run["id"] == left_open["id"])
+    left_open |= {"status": "completed", "completed_at": ended["completed_at"]}
+    before["events"].append(["completed", left_open["id"]])
+    assert within(found, before) == before
     resumed = json_lines("follow", "--after", expected["cursor"], "--no-wait", "--json")
     assert [[event["event"], event["run"]["id"]] for event in resumed] == expected["shown"]["events"][1:]
     Codex(project).turn("new", "1")

@@ -9,10 +9,11 @@ import pytest
 from tests.commands import TURNFEED, json_lines, turnfeed
 from tests.hosts import Claude, Codex
 from tests.stores import configure, database, outline, runs, stored_bytes
+from tests.waiting import eventually
 from tests.wire import cursor, failure, pairs, read, served
 from turnfeed.model.redact import MARK, Redactor
+from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
-from turnfeed.receipts.store import open_store
 
 BODY = "Zq9" * 16
 PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY-----"
@@ -152,8 +153,7 @@ def test_forgotten_text_is_gone_for_good(host, scope, home, project):
     assert len(runs()) == 2
     # In a process of its own: reading the files here would drop an open connection's locks.
     with subprocess.Popen([TURNFEED, "follow", "--cursor-file", "place"]) as follower:
-        while not (home / "place").exists():
-            time.sleep(0.01)
+        eventually((home / "place").exists)
         turnfeed(*command, "--yes")
         left = stored_bytes()
         follower.kill()

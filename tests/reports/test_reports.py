@@ -13,8 +13,8 @@ from tests.hosts import Claude, Codex
 from tests.stores import runs
 from turnfeed.receipts import bulk
 from turnfeed.receipts.catchup import CatchUp
+from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
-from turnfeed.receipts.store import open_store
 
 HOSTILE = "=cmd|' /C calc'!A0 \x1b]0;title\x07\x1b[31m \x9b \u202e [bold]x[/bold] ```\n# heading <script>"
 
@@ -247,6 +247,6 @@ def test_a_catch_up_shared_between_processes_stores_every_run_once(home, monkeyp
     for number in range(12):
         (Claude, Codex)[number % 2](home / str(number % 3)).turn(str(number), "ok")
     with open_store(store_home()) as store:
-        bulk.catch_up_in_bulk(store, CatchUp(store).survey(), lambda _: None)
+        bulk.catch_up_in_bulk(store, CatchUp(store).survey(), lambda _: None, 0)
         assert store.value("SELECT count(*) FROM events") == 12
     assert [run.user for run in runs()] == [str(number) for number in range(12)]

@@ -1,0 +1,20 @@
+"""All that turnfeed knows of each host, one folder each. `protocol.py` says what a folder must offer."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .protocol import Host
+
+# The hosts whose own history turnfeed reads. Each is a package here, with a `HOST`.
+NAMES = ("claude", "codex")
+# Those of them that the wire's clients know.
+ON_WIRE = ("claude", "codex")
+
+
+def host_named(name: str) -> Host:
+    """A host's package is imported on first use, so a hook loads only its own."""
+    if name not in NAMES:
+        raise LookupError(f"no host is named {name!r}")
+    host: Host = __import__(f"{__name__}.{name}", fromlist=["HOST"]).HOST
+    return host

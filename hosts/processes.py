@@ -1,0 +1,119 @@
+"""Whether a process still runs, and who holds a file. Linux has /proc; elsewhere psutil is asked."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..model.platform import is_linux
+
+# The kernel gives its first process namespace this number. Only from there are all locks visible.
+_FIRST_NAMESPACE = "pid:[4026531836]"
+# Locks on these may be held by another machine, or by the other side of a virtual one.
+_SHARED_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "virtiofs", "fuse", "drvfs", "ceph", "afs", "vboxsf")
+# A process's start is known only to a tick of the clock.
+_START_SLACK_MS = 2000
+
+
+def domain() -> str:
+    """The machine and the process namespace within which this process's ids mean something."""
+    if sys.platform != "linux":
+        return sys.platform
+    return f"linux:{_text('/etc/machine-id').strip()}:{_namespace()}"
+
+
+def is_own_domain(other: str) -> bool:
+    return other == domain() if sys.platform == "linux" else other.partition(":")[0] == sys.platform
+
+
+def start_tick(pid: int) -> str | None:
+    """When a process started, in the kernel's ticks. None if it has ended, or if this is not Linux."""
+    # The program's name comes second, and may hold spaces and brackets.
+    fields = _text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    return fields[19] if len(fields) > 19 and fields[0] not in "ZX" else None
+
+
+def is_running(pid: int, tick: str, seen_at: int) -> bool:
+    """Whether the process that had this id at `seen_at` still runs. Another may have its id by now."""
+    if is_linux():
+        return start_tick(pid) == tick if tick else start_tick(pid) is not None
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        is_later = seen_at and process.create_time() * 1000 > seen_at + _START_SLACK_MS
+        return process.status() != psutil.STATUS_ZOMBIE and not is_later
+    except psutil.AccessDenied:
+        return True
+    except (psutil.NoSuchProcess, OverflowError):
+        return False
+
+
+class LockHolders:
+    """Who holds which `flock`, found without taking one: even a brief attempt could make the holder fail."""
+
+    # Locks that this process has seen held. If one is free later, its holder was in sight, and is gone.
+    _seen_held: set[tuple[int, int]] = set()
+
+    def __init__(self, program: str) -> None:
+        self._holders = _from_proc() if is_linux() else _from_open_files(program)
+
+    def holder(self, status: os.stat_result) -> int | None:
+        # By inode alone: on btrfs and overlays /proc/locks names another device than stat does.
+        pid = self._holders.get(status.st_ino)
+        if pid is not None:
+            self._seen_held.add((status.st_ino, status.st_ctime_ns))
+        return pid
+
+    def would_show(self, status: os.stat_result) -> bool:
+        """Whether a lock on this file would be in sight, whoever held it."""
+        if (status.st_ino, status.st_ctime_ns) in self._seen_held:
+            return True
+        return is_linux() and _namespace() == _FIRST_NAMESPACE and not _is_shared(status.st_dev)
+
+
+def _from_proc() -> dict[int, int]:
+    holders = {}
+    for line in _text("/proc/locks").splitlines():
+        match line.split():
+            case [_, "FLOCK", _, _, pid, file, *_]:
+                holders[int(file.rpartition(":")[2])] = int(pid)
+    return holders
+
+
+def _from_open_files(program: str) -> dict[int, int]:
+    """Without /proc/locks, a process of the program that has the file open counts as its holder."""
+    import psutil
+
+    holders: dict[int, int] = {}
+    for process in psutil.process_iter(["name"]):
+        if program in (process.info["name"] or "").lower():
+            try:
+                locks = [file.path for file in process.open_files() if file.path.endswith(".lock")]
+                holders |= {os.stat(path).st_ino: process.pid for path in locks}
+            except (psutil.Error, OSError):
+                continue
+    return holders
+
+
+def _is_shared(device: int) -> bool:
+    wanted = f"{os.major(device)}:{os.minor(device)}"
+    for line in _text("/proc/self/mountinfo").splitlines():
+        if line.split()[2] == wanted:
+            return line.partition(" - ")[2].startswith(_SHARED_FILE_SYSTEMS)
+    return False
+
+
+def _namespace() -> str:
+    try:
+        return os.readlink("/proc/self/ns/pid")
+    except OSError:
+        return ""
+
+
+def _text(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""

@@ -1,0 +1,40 @@
+"""A run's steps and requests in the store. Everything here needs a transaction."""
+
+from __future__ import annotations
+
+from .prepared import Prepared
+from .store import LISTED, Store, json_ids
+
+_DETAILS = ("chunks", "requests", "tags", "costs")
+
+
+def add_details(store: Store, run: int, prepared: Prepared) -> None:
+    if prepared.chunks:
+        store.run_many("INSERT INTO chunks (run, events) VALUES (?, ?)", [(run, c) for c in prepared.chunks])
+        tags = [(run, *tag) for tag in prepared.tags]
+        store.run_many("INSERT OR IGNORE INTO tags (run, kind, value) VALUES (?, ?, ?)", tags)
+    if prepared.requests:
+        store.run_many(
+            """INSERT INTO requests
+                (key, run, model, tier, at, input, cache_read, cache_write, cache_write_1h, output, reasoning)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                (input, cache_read, cache_write, cache_write_1h, output, reasoning) = (?6, ?7, ?8, ?9, ?10,
+                ?11)
+            WHERE run = ?2 AND ?10 >= output""",
+            [
+                (key, run, r.model, r.tier, r.at, r.input, r.cache_read, r.cache_write)
+                + (r.cache_write_1h, r.output, r.reasoning)
+                for key, r in prepared.requests.items()
+            ],
+        )
+        store.run("INSERT OR IGNORE INTO unpriced (run) VALUES (?)", run)
+
+
+def drop_details(store: Store, runs: list[int]) -> None:
+    for table in _DETAILS:
+        store.run(f"DELETE FROM {table} WHERE run IN {LISTED}", json_ids(runs))
+
+
+def drop_requests(store: Store, run: int) -> None:
+    store.run("DELETE FROM requests WHERE run = ?", run)
+    store.run("INSERT OR IGNORE INTO unpriced (run) VALUES (?)", run)

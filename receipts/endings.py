@@ -1,0 +1,122 @@
+"""Gathers the evidence that ends a turn whose host has not recorded an end. The rules are the parsers'."""
+
+from __future__ import annotations
+
+import os
+
+from .. import hosts
+from ..hosts.protocol import BUSY, GONE, UNKNOWN, Lookout, Presence
+from ..model.clock import now
+from ..model.errors import StoreUnwritable
+from ..model.paths import native
+from .sources import Source
+from .store import Store
+from .stored_runs import StoredRun
+
+# An idle host's last words reach its file a moment later.
+QUIET_MS = 1000
+# How often a waiting reader looks at the hosts while a turn is open, in seconds.
+LOOK_SECONDS = 0.5
+
+_FRESH_LOOK_MS = 200
+_DAY_MS = 24 * 60 * 60 * 1000
+# A host that was seen at work counts as heard from, for between one and two times this long.
+_HEARD_MS = 5 * 60 * 1000
+# By source: its host was first seen at rest at this time. The host's own time for that may keep moving.
+_resting_since: dict[str, int] = {}
+
+
+class Evidence:
+    """`is_quiet` says that the source has not been written for a while since the host came to rest."""
+
+    def __init__(self, state: str, is_quiet: bool) -> None:
+        self.state, self.is_quiet = state, is_quiet
+
+
+class Endings:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lookouts: dict[tuple[str, str], tuple[int, Lookout]] = {}
+
+    def evidence(self, source: Source, host_version: str, written_at: int) -> Evidence:
+        """Ask before making sure that the source is unchanged: a host writes first, and rests afterwards."""
+        [(name, exited_at)] = self._store.rows(
+            "SELECT name, exited_at FROM threads WHERE id = ?", source.thread
+        )
+        presence = self._lookout(source).presence(name, source.part, host_version)
+        if presence.state == UNKNOWN and exited_at and written_at <= exited_at + QUIET_MS:
+            presence = Presence(GONE, exited_at)
+        if presence.state in (BUSY, UNKNOWN):
+            _resting_since.pop(source.path, None)
+        elif presence.since:
+            presence.since = min(presence.since, _resting_since.setdefault(source.path, now()))
+        # A file's time can be ahead of ours, and must not keep its turn open until we get there.
+        is_quiet = abs(now() - written_at) >= QUIET_MS and now() - presence.since >= QUIET_MS
+        return Evidence(presence.state, is_quiet)
+
+    def may_end(self, source: Source, written_at: int) -> bool:
+        """Whether it is worth loading the parser of a source that has an open turn and no new records."""
+        assert source.due is not None
+        if source.due == 0:
+            return True
+        evidence = self.evidence(source, source.host_version, written_at)
+        if evidence.state == BUSY:
+            self._note_at_work(source)
+            return False
+        return source.due <= now() or (evidence.is_quiet and (evidence.state != UNKNOWN or source.exited))
+
+    def _note_at_work(self, source: Source) -> None:
+        """So that a turn which has waited for days, and is then killed, ends today and not days ago."""
+        if source.due is not None and source.due < now() + _HEARD_MS:
+            try:
+                with self._store.writing(wait=False):
+                    later = "UPDATE sources SET due = ? WHERE id = ? AND due IS NOT NULL"
+                    self._store.run(later, due_while_busy(), source.id)
+            except StoreUnwritable:
+                pass  # The next look does it.
+
+    def _lookout(self, source: Source) -> Lookout:
+        host = hosts.host_named(source.host)
+        key = (source.host, host.home_of(native(source.path)) or os.path.dirname(native(source.path)))
+        if key not in self._lookouts or abs(now() - self._lookouts[key][0]) > _FRESH_LOOK_MS:
+            self._lookouts[key] = (now(), host.lookout(key[1]))
+        return self._lookouts[key][1]
+
+
+def due_while_busy() -> int:
+    return now() + 2 * _HEARD_MS
+
+
+def end_stranded_runs(store: Store) -> None:
+    """End the open runs that no source holds: a killed recorder's at once, and any other after a silent
+    day.
+    """
+    for run in store.all(StoredRun, "WHERE status = 'open' AND source IS NULL"):
+        state = _recorder_state(store, run)
+        if state == GONE or (state == UNKNOWN and run.active_at + _DAY_MS <= now()):
+            from .writer import interrupt
+
+            reason, at = ("host_exited", now()) if state == GONE else (None, run.active_at + _DAY_MS)
+            with store.writing():
+                is_still_open = store.first(
+                    StoredRun, "WHERE id = ? AND status = 'open' AND source IS NULL", run.id
+                )
+                announced = is_still_open and interrupt(store, run, reason, at)
+            if announced:
+                store.ring()
+
+
+def _recorder_state(store: Store, run: StoredRun) -> str:
+    from ..hosts import processes
+
+    launch = "SELECT domain, pid, tick, seen_at FROM launches WHERE id = ?"
+    for domain, pid, tick, seen_at in store.rows(launch, run.launch):
+        if processes.is_own_domain(domain):
+            return BUSY if processes.is_running(pid, tick, seen_at) else GONE
+    return UNKNOWN
+
+
+def has_open_turns(store: Store) -> bool:
+    """Whether there is anything that could end without a file's being written."""
+    stranded = "SELECT 1 FROM runs WHERE status = 'open' AND source IS NULL"
+    return bool(store.value(f"SELECT 1 FROM sources WHERE due IS NOT NULL UNION ALL {stranded} LIMIT 1"))

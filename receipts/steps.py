@@ -1,0 +1,103 @@
+"""A run's steps as they are stored: redacted, capped and compressed."""
+
+from __future__ import annotations
+
+import json
+
+from ..model.compression import zstd
+from ..model.redact import CUT, Redactor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ..model.saved import Json
+
+MAX_CHARACTERS = 2000
+_MAX_DEPTH = 16
+_FREE_TEXT = ("text", "input", "output", "entries")
+
+
+def pack(steps: list[Json], redactor: Redactor, *, is_cut: bool = False) -> bytes:
+    """`is_cut` says that the steps have been stored before, and must lose nothing but secrets."""
+    merged, trimmer = _merge(steps), _Trimmer(redactor)
+    for step in merged:
+        for field in _FREE_TEXT:
+            if field in step:
+                # Half a plan would mislead, so it has more room.
+                room = MAX_CHARACTERS * (16 if field == "entries" else 1)
+                trimmer.fit(step, field, 2**30 if is_cut else room)
+        for field in ("name", "kind", "status"):
+            if field in step and not step[field].isidentifier():
+                step[field] = redactor.capped(step[field], 200)
+        if step.get("paths"):
+            step["paths"] = [redactor.whole(path) for path in step["paths"]]
+    return zstd.compress(json.dumps(merged, separators=(",", ":")).encode(), 1)
+
+
+def unpack(chunks: Iterable[bytes]) -> list[Json]:
+    return _merge(step for chunk in chunks for step in json.loads(zstd.decompress(chunk)))
+
+
+def _merge(steps: Iterable[Json]) -> list[Json]:
+    merged: dict[tuple[str, str], Json] = {}
+    for step in steps:
+        key = (step["type"], step["id"])
+        earlier = merged.setdefault(key, {})
+        if earlier and "name" in step and "name" not in earlier:
+            merged[key] = merged.pop(key)  # A result was written before its call, whose place counts.
+        if earlier:
+            for field in _FREE_TEXT:
+                if field in step:
+                    earlier.pop(f"{field}_cut", None)
+        earlier.update(step)
+    return list(merged.values())
+
+
+class _Trimmer:
+    """Cuts JSON values down to about so many characters, and keeps their shape."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor, self._room, self._cut = redactor, 0, False
+        self._keys: dict[str, str] = {}
+
+    def fit(self, step: Json, field: str, room: int) -> None:
+        self._room, self._cut = room, False
+        step[field] = self._trim(step[field], 0)
+        if self._cut:
+            step[f"{field}_cut"] = True
+
+    def _trim(self, value: object, depth: int) -> object:
+        if type(value) is str:
+            if value.startswith("data:image/"):
+                return "[image]"
+            # A short value after a long one, such as a path after a file's content, still fits.
+            kept = self._redactor.capped(value, max(self._room, 200))
+            self._room -= len(kept) + 4
+            self._cut |= kept.endswith(CUT)
+            return kept
+        self._room -= 4
+        if type(value) is float and value - value != 0:
+            return None  # Infinity and NaN are not JSON.
+        if type(value) is list:
+            return [self._trim(item, depth + 1) for item in self._fitting(value, depth)]
+        if type(value) is dict:
+            if value.get("type") in ("image", "base64"):
+                return "[image]"
+            return dict(self._entry(key, value[key], depth + 1) for key in self._fitting(value, depth))
+        return value
+
+    def _entry(self, key: str, value: object, depth: int) -> tuple[str, object]:
+        self._room -= len(key)
+        if key not in self._keys:
+            self._keys[key] = self._redactor.capped(key, 200)
+        if type(value) is str:
+            value = self._redactor.named(key, value)
+        return self._keys[key], self._trim(value, depth)
+
+    def _fitting(self, items: Iterable[str], depth: int) -> Iterable[str]:
+        for item in items:
+            if self._room < -MAX_CHARACTERS // 2 or depth > _MAX_DEPTH:
+                self._cut = True
+                return
+            yield item

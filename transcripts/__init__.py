@@ -1,1 +1,0 @@
-"""One parser per host format. Parsers do no I/O: records go in, turns come out."""
