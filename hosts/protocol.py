@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Whether a host is at work on a thread.
 BUSY, IDLE, GONE, UNKNOWN = "busy", "idle", "gone", "unknown"
+# What a live thread may wait for: leave to run a tool, an answer, or anything else that a person must close.
+PERMISSION, QUESTION, DIALOG = "permission", "question", "dialog"
 
 # Given to an agent as the name of its client, this keeps its thread out of the store with no hook.
 HIDDEN_MARK = "turnfeed-disable"
@@ -58,6 +60,53 @@ class Lookout(ABC):
     @abstractmethod
     def presence(self, thread: str, part: str, version: str) -> Presence:
         """`version` is the host's, as the source's parser found it."""
+
+
+class Sighting:
+    """A thread that a running process has open. Leave out whatever the host does not say.
+
+    `state` is BUSY or IDLE, or UNKNOWN to let the thread's sources decide: it is then at work while it has an
+    open turn. `waiting_for` goes with BUSY. `since` is when either last changed, in epoch milliseconds.
+    `folder` and `title` serve a thread that has no source yet, and so does `is_hidden`, for HIDDEN_MARK.
+    `pane` is tmux's name for the thread's terminal.
+    """
+
+    def __init__(
+        self,
+        thread: str,
+        state: str = UNKNOWN,
+        *,
+        waiting_for: str | None = None,
+        since: int = 0,
+        pid: int | None = None,
+        pane: str | None = None,
+        folder: str | None = None,
+        title: str | None = None,
+        is_hidden: bool = False,
+    ) -> None:
+        self.thread, self.state, self.waiting_for, self.since = thread, state, waiting_for, since
+        self.pid, self.pane, self.folder, self.title, self.is_hidden = pid, pane, folder, title, is_hidden
+
+
+class Roster:
+    """Lists the live threads of a host's folder, for `status`. It only reads, and never waits for long.
+
+    This one sees none. `status` then asks the Lookout about each thread that has an open turn or was active
+    in the last hour. Unlike a Lookout, a roster may be kept and asked again and again, until it is closed.
+    """
+
+    # Where a change of a file may change the answer. The sources' own folders are watched anyway.
+    folders: tuple[str, ...] = ()
+
+    def sightings(self) -> list[Sighting]:
+        return []
+
+    def descriptors(self) -> list[int]:
+        """Open connections on which the host pushes its changes. `sightings` takes what has come."""
+        return []
+
+    def close(self) -> None:
+        pass
 
 
 class Stamp:
@@ -136,6 +185,16 @@ class Host(ABC):
 
     @abstractmethod
     def lookout(self, home: str) -> Lookout: ...
+
+    def roster(self, home: str) -> Roster:
+        return Roster()
+
+    def waits_for(self, tool: str, status: str) -> str | None:
+        """PERMISSION or QUESTION, if an open turn's unfinished call of this name and status shows a wait.
+
+        It is asked only where no sighting gives the thread's state.
+        """
+        return None
 
     def stamp(self, path: str) -> Stamp:
         return file_stamp(path)
