@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from .. import hosts
 from ..hosts.protocol import HIDDEN_MARK
+from ..receipts.paths import make_private, store_home
 from ..recorder.child import on_stop_signals
 
 _DISABLE = "TURNFEED_DISABLE=1"
@@ -51,8 +52,13 @@ def _environment(command: str) -> dict[str, str]:
         and os.environ.get("TURNFEED_DISABLE") != "1"
     ):
         return dict(os.environ)
-    names = [name for host in hosts.NAMES for name in hosts.host_named(host).mark_variables]
-    return {**os.environ, **dict.fromkeys(names, HIDDEN_MARK)}
+    env, folder = dict(os.environ), os.path.join(store_home(), HIDDEN_MARK)
+    # A read-only follower may be unable to make it. Most hosts' marks do without.
+    with suppress(OSError):
+        make_private(folder)
+    for host in hosts.NAMES:
+        env |= hosts.host_named(host).marking(env, folder)
+    return env
 
 
 def _end_with_descendants(process: subprocess.Popen[bytes]) -> None:

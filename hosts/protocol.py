@@ -162,7 +162,7 @@ class Host(ABC):
     needs_hook: bool
     # If not, a project's threads are read by one process, oldest first.
     forks_name_their_origin: bool
-    # The variables that make the host write HIDDEN_MARK into its sources.
+    # The variables that make the host write HIDDEN_MARK into its sources; see also `marking`.
     mark_variables: tuple[str, ...]
 
     @abstractmethod
@@ -195,6 +195,13 @@ class Host(ABC):
         It is asked only where no sighting gives the thread's state.
         """
         return None
+
+    def marking(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
+        """What to add to this environment, so that the host writes HIDDEN_MARK into its sources.
+
+        `folder` is a private one that bears the mark's name, for a host that records nothing but paths.
+        """
+        return dict.fromkeys(self.mark_variables, HIDDEN_MARK)
 
     def stamp(self, path: str) -> Stamp:
         return file_stamp(path)

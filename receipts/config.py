@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from .. import hosts
 from ..model.errors import ConfigError
 from ..model.paths import native, storable
 from ..model.redact import Redactor
@@ -20,7 +21,9 @@ PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
 class Config:
     def __init__(self, values: Json) -> None:
-        _only(values, ("exclude", "redact", "history_limit", "prices", "runtimes"), "")
+        _only(values, ("hosts", "exclude", "redact", "history_limit", "prices", "runtimes"), "")
+        # The hosts whose own history is read.
+        self.hosts = _hosts(values.get("hosts", list(hosts.NAMES)))
         self.exclude = [Scope(_folder(path)) for path in _strings(values.get("exclude", []), "exclude")]
         self.redactor = Redactor(tuple(map(_pattern, _strings(values.get("redact", []), "redact"))))
         self.history_limit: int = values.get("history_limit", MIN_HISTORY)
@@ -69,6 +72,13 @@ def _tables(values: Json, key: str) -> dict[str, Json]:
     if type(tables) is not dict or not all(type(table) is dict for table in tables.values()):
         raise ConfigError(f'{key} must hold tables, as in [{key}."name"]')
     return tables
+
+
+def _hosts(value: object) -> list[str]:
+    for name in (names := _strings(value, "hosts")):
+        if name not in hosts.NAMES:
+            raise ConfigError(f"hosts names {name!r}, which is none of {', '.join(hosts.NAMES)}")
+    return names
 
 
 def _folder(path: str) -> str:

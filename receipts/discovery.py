@@ -103,9 +103,12 @@ class _Scan:
         for folder, depth in queue:
             entries = self._entries_if_changed(folder, depth)
             self._note_files(folder, [e.path for e in entries if self._host.is_source(e.name, depth)])
-            queue += [
-                (storable(entry.path), depth + 1) for entry in entries if self._is_new_folder(entry, depth)
-            ]
+            below = [(storable(e.path), depth + 1) for e in entries if self._is_new_folder(e, depth)]
+            # Only now, since a reader that finds nothing new does without the config.
+            if (below or self.new_files) and self._store.passes_over(self._host.name):
+                self.new_files, self._listed = [], []
+                return
+            queue += below
 
     def _entries_if_changed(self, folder: str, depth: int) -> list[os.DirEntry[str]]:
         before = self._known.get(folder)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..model.clock import now
 from ..model.draft import FOLLOW
 from ..model.errors import StoreUnwritable
-from .store import Store
+from .store import NEWS_FROM, Store
 from .stored_runs import StoredRun
 
 # The time of an event that only a follower from the start is given.
@@ -20,13 +20,20 @@ def announce(store: Store, run: StoredRun, kind: str, ended_at: int) -> bool:
     if run.audience < FOLLOW or kind == run.announced:
         return False
     moment = now()
-    if ended_at < min(store.meta("surveyed_at"), moment) - _LATE_MS:
+    if ended_at < min(store.meta("surveyed_at"), moment) - _LATE_MS or _was_unread(store, run, ended_at):
         ended_at = HISTORY
     insert = "INSERT INTO events (run, kind, stored_at, ended_at) VALUES (?, ?, ?, ?)"
     store.run(insert, run.id, kind, moment, ended_at)
     store.run("UPDATE runs SET announced = ? WHERE id = ?", kind, run.id)
     run.announced = kind
     return True
+
+
+def _was_unread(store: Store, run: StoredRun, ended_at: int) -> bool:
+    """Whether it ended while the store did not read its host, as before the upgrade that added that."""
+    since = "SELECT m.value FROM threads t JOIN meta m ON m.key = ? || t.host WHERE t.id = ?"
+    # A time that is still to come was taken from a fast clock.
+    return bool(run.source) and ended_at < (store.value(since, NEWS_FROM, run.thread) or 0) <= now()
 
 
 def note_survey(store: Store, began_at: int) -> None:

@@ -190,5 +190,7 @@ MIGRATIONS = (
     -- `revisions` are those of the parsers and the redactor when the last upgrade was done. `surveyed_at` is
     -- about when all of the hosts' folders were last read to their ends.
     INSERT INTO meta (key, value) VALUES ('revisions', ''), ('surveyed_at', 0);
+    -- What a host's sources say ended before its `news_from` is history. Format 1 read these two.
+    INSERT INTO meta (key, value) VALUES ('news_from:claude', 0), ('news_from:codex', 0);
     """,
 )

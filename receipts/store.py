@@ -6,6 +6,8 @@ import os
 
 import apsw
 
+from .. import hosts
+from ..model.clock import now
 from ..model.errors import StoreDamaged, StoreError, StoreTooNew, StoreUnwritable, TurnfeedError
 from .config import Config, load_config
 from .paths import DATABASE, config_file
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 IN_MEMORY = ":memory:"
 # With `json_ids`, this stands for a list of row ids: f"id IN {LISTED}".
 LISTED = "(SELECT value FROM json_each(?))"
+# With a host's name, the key in `meta` of the time from which the store has been reading that host.
+NEWS_FROM = "news_from:"
 
 _LOCKED = "another process holds the store's lock"
 _UNWRITABLE = {
@@ -173,6 +177,28 @@ class Store:
             for migration in MIGRATIONS[self.version() :]:
                 self.run(migration)
             self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            self._note_new_hosts()
+
+    def meet_hosts(self) -> None:
+        """Call it before looking at all hosts. What a new one has done so far is history to followers."""
+        if any(self.meta(NEWS_FROM + host) is None for host in hosts.NAMES):
+            with self.writing():
+                self._note_new_hosts()
+
+    def _note_new_hosts(self) -> None:
+        insert = "INSERT OR IGNORE INTO meta (key, value) VALUES (?, ?)"
+        self.run_many(insert, [(NEWS_FROM + host, now()) for host in hosts.NAMES])
+
+    def passes_over(self, host: str) -> bool:
+        """Ask when a host has something new. If the config leaves it out, that is history once it is read."""
+        if host in self.config.hosts:
+            return False
+        try:
+            with self.writing(wait=False):
+                self.set_meta(NEWS_FROM + host, now())
+        except StoreUnwritable:
+            pass  # An older time only lets more count as news.
+        return True
 
 
 class Transaction:

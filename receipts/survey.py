@@ -31,6 +31,8 @@ class Survey:
         self._looked_around: set[tuple[str, str | None]] = set()
 
     def machine(self, changed: set[str] | None) -> dict[int, int]:
+        if changed is None:
+            self._store.meet_hosts()
         for host in hosts.NAMES:
             discovery.discover(self._store, host, changed)
         rest, values = _narrowed(VISIBLE, changed)
@@ -60,6 +62,9 @@ class Survey:
 
     def _threads(self, sources: Callable[[], list[Source]]) -> dict[int, int]:
         stamped = [(source, source.stamp()) for source in sources()]
+        with_news = {source.host for source, stamp in stamped if stamp and source.has_news(stamp)}
+        left_out = set(filter(self._store.passes_over, with_news))
+        stamped = [(source, stamp) for source, stamp in stamped if source.host not in left_out]
         lost = [source for source, stamp in stamped if stamp is None and source.size != MISSING]
         nameless = [s for s, stamp in stamped if stamp and s.thread is None and s.has_news(stamp)]
         if lost or nameless:

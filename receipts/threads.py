@@ -62,6 +62,12 @@ def subagent_threads(store: Store, thread: Thread) -> list[int]:
 
 
 def is_wanted(store: Store, thread: Thread) -> bool:
+    """Whether its sources are read."""
+    return thread.host in store.config.hosts and may_be_stored(store, thread)
+
+
+def may_be_stored(store: Store, thread: Thread) -> bool:
+    """The ACP recorder stores its runs even where their host's files are not read."""
     return not thread.hidden and not store.config.excludes(thread.project, thread.repo, thread.remote)
 
 

@@ -13,7 +13,7 @@ from .stand_ins import absorb_stand_in
 from .store import Store
 from .stored_runs import FORGOTTEN, FORGOTTEN_OPEN, VOID, StoredRun, find_run, insert_run, update_run
 from .texts import Texts, drop_pieces, keep_pieces, put_texts, texts_of, whole_texts
-from .threads import Thread, ensure_thread, follow_move, is_wanted, thread_by_id
+from .threads import Thread, ensure_thread, follow_move, may_be_stored, thread_by_id
 
 
 class Batch:
@@ -74,7 +74,7 @@ class Batch:
         if self._rewrite and not self._compare_with_old_file(self._rewrite, run, draft):
             return
         thread = self._thread_of(draft)
-        if not is_wanted(store, thread):
+        if not may_be_stored(store, thread):
             return
         if run is None:
             run = self._insert(draft, thread)

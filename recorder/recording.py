@@ -85,7 +85,7 @@ class Recording:
             return True
         if is_excluded(store, prompt.folder):
             return True
-        if prompt.host in hosts.NAMES:
+        if prompt.host in store.config.hosts:
             return self._files.save(store, prompt, final)
         if prompt.ended_at is not None and self.expects_telemetry and not (final or prompt.meter.settled):
             if now() < prompt.ended_at + _TELEMETRY_MS:
