@@ -76,6 +76,8 @@ class Parser(Saved, ABC):
         self.exited = False
         # Whether the thread bears the mark that keeps it out of the store.
         self.hidden = False
+        # The thread's title, if the records that were just fed gave one. The store takes it from here.
+        self.title: str | None = None
         self._ended: list[Change] = []
         self._touched: dict[str, OpenTurn] = {}
 

@@ -5,8 +5,18 @@ seen before updates the earlier one, so a turn can be stored piece by piece, and
 changes nothing.
 
     message, thought   text
-    tool               name, kind, status, input, output, paths
+    tool               name, kind, status, input, output, paths, command, exit_code, started_at, completed_at
     plan               entries: [{content, status}]
+    edit               one call's change to one file. hosts/edits.py makes it from two texts or from a diff.
+                       It is left out if the tool step with the id `call` has failed. Add `exact: False`
+                       where the host's record may differ from the file's bytes
+    changes            changes: [the fields of a FileChange]. It stands for all edits of the run and of its
+                       sub-agents, where the source has the whole turn's diff
+    commit             branch; its id is the hash
+    pull_request       its id is the URL
+
+The last two are for what a host states itself. Those that a tool's `output` shows and its `command` made are
+found for every host. Times are epoch milliseconds. A thread's title is its parser's `title`.
 
 Text here is raw. The store normalises, redacts and caps it.
 """
@@ -29,6 +39,9 @@ WIRE = 2
 UNMETERED = 0
 METERED = 1
 PARTLY_METERED = 2
+
+# A run's diffs are cut past this size.
+MAX_DIFF_BYTES = 2**20
 
 
 def run_digest(host: str, key: str) -> str:
@@ -56,7 +69,7 @@ class Draft(Saved):
     SAVED: tuple[str, ...] = (
         *("id", "former_id", "alias", "status", "guessed", "audience", "trigger", "stop_reason"),
         *("started_at", "completed_at", "active_at", "branch", "ordinal", "metered"),
-        *("parent_thread", "parent_alias", "origin", "prompt", "answer"),
+        *("parent_thread", "parent_alias", "origin", "prompt", "answer", "diff_bytes"),
     )
 
     def __init__(self, id: str, started_at: int | None = None) -> None:
@@ -93,6 +106,8 @@ class Draft(Saved):
         # Whether it goes on in another thread's file.
         self.is_handed_over = False
         self.prompt, self.answer = Pieces(), Pieces()
+        # The size of the diffs that the store has been given.
+        self.diff_bytes = 0
         self.steps: list[Json] = []
         self.requests: list[Request] = []
 

@@ -87,6 +87,24 @@ class Redactor:
             return self._settled(start + GAP + end)
         return start + GAP + end
 
+    def lines(self, lines: list[str]) -> list[str]:
+        """The lines of one text, without their line feeds. One that holds no secret stays byte for byte."""
+        plain, text = lines, "\n".join(lines)
+        if sanitise(text) != text or text.count("\n") >= len(lines):
+            plain = [sanitise(line.removesuffix("\r")).replace("\n", " ") for line in lines]
+            text = "\n".join(plain)
+        passes = 0
+        while passes < _MOST_PASSES and (spans := self._secrets(text)):
+            by_line = [part.span() for span in spans for part in pattern(r"[^\n]+").finditer(text, *span)]
+            text = _marked(text, by_line, 0, len(text))
+            passes += 1
+        if not passes or not lines:
+            return lines
+        return [
+            line if after == before else after + "\r" * line.endswith("\r")
+            for line, before, after in zip(lines, plain, text.split("\n"), strict=True)
+        ]
+
     def named(self, name: str, value: str) -> str:
         """Some secrets are known only by their field's name, as in {"password": ...}."""
         if not strength(name):

@@ -1,6 +1,6 @@
 """AgentRun: one record per turn, whatever the host."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 
@@ -23,7 +23,7 @@ class Usage(NamedTuple):
 
 
 class ToolCall(NamedTuple):
-    """`input` and `output` are capped; `truncated` says that either was cut."""
+    """`input` keeps its start, `output` and `command` their start and end; `truncated` tells of a cut."""
 
     id: str
     name: str
@@ -33,6 +33,50 @@ class ToolCall(NamedTuple):
     output: Any
     paths: tuple[str, ...]
     truncated: bool
+    command: str | None = None
+    exit_code: int | None = None
+    started_at: str | None = None
+    completed_at: str | None = None
+
+
+class FileChange(NamedTuple):
+    """All that a run did to one file. `kind` is add, update, delete or move, and a move has an `old_path`.
+
+    `diff` is in git's format, with names from the top of the repository. It is not `exact` if it was redacted
+    or `truncated`, or if the host's record is not enough to rebuild the file.
+    """
+
+    path: str
+    kind: str
+    added: int
+    removed: int
+    diff: str
+    old_path: str | None = None
+    truncated: bool = False
+    exact: bool = True
+
+
+class Commit(NamedTuple):
+    """`sha` is as git printed it, so usually abbreviated."""
+
+    sha: str
+    branch: str | None
+
+
+class PullRequest(NamedTuple):
+    url: str
+    number: int | None
+
+
+class ModelRequest(NamedTuple):
+    """`cache_write_1h_tokens` is a part of the cache writes. `tier` names what has a price of its own."""
+
+    id: str
+    model: str
+    at: str
+    usage: Usage
+    cache_write_1h_tokens: int = 0
+    tier: str | None = None
 
 
 class PlanEntry(NamedTuple):
@@ -41,7 +85,8 @@ class PlanEntry(NamedTuple):
 
 
 class AgentRun(NamedTuple):
-    """Times are ISO 8601 in UTC. Usage, models and cost include the run's sub-agents.
+    """Times are ISO 8601 in UTC. Usage, models, cost, changes, commits and pull requests include those of
+    the run's sub-agents. Tool calls, messages and requests are its own.
 
     `usage` and `cost_usd` are None, never 0, where they are unknown. `priced_usd` is the cost of all
     requests but those to `unpriced_models`.
@@ -73,12 +118,27 @@ class AgentRun(NamedTuple):
     cost_usd: float | None
     priced_usd: float | None = None
     unpriced_models: tuple[str, ...] = ()
+    title: str | None = None
+    messages: tuple[str, ...] = ()
+    requests: tuple[ModelRequest, ...] = ()
+    changes: tuple[FileChange, ...] = ()
+    commits: tuple[Commit, ...] = ()
+    pull_requests: tuple[PullRequest, ...] = ()
+    subagents: tuple["AgentRun", ...] = ()
+
+    def family(self) -> Iterator["AgentRun"]:
+        """This run, and then its sub-agents' at every depth."""
+        yield self
+        for subagent in self.subagents:
+            yield from subagent.family()
 
     def to_json(self) -> dict[str, Any]:
         return {name: _plain(value) for name, value in self._asdict().items()}
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Usage | ToolCall | PlanEntry):
-        return {name: _plain(field) for name, field in value._asdict().items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+    if not isinstance(value, tuple):
+        return value
+    if names := getattr(value, "_fields", None):
+        return {name: _plain(field) for name, field in zip(names, value, strict=True)}
+    return [_plain(item) for item in value]

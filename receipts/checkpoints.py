@@ -11,6 +11,7 @@ from .rows import Row
 from .sources import Source
 from .store import Store
 from .threads import Thread
+from .titles import set_title
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,6 +67,9 @@ class KeptParser:
                 self._host.revision,
             ),
         )
+        if parser.title and source.thread and not source.is_copy:
+            set_title(store, source.thread, parser.title)
+        parser.title = None
         added, removed = parser.stops - self._stops, self._stops - parser.stops
         store.run_many(
             "INSERT OR IGNORE INTO stops (thread, row) VALUES (?, ?)", [(source.thread, r) for r in added]

@@ -10,6 +10,7 @@ from .rows import Row
 from .store import LISTED, Store, json_ids
 from .stored_runs import ERASED, FORGOTTEN, FORGOTTEN_OPEN, StoredRun, find_run
 from .threads import Thread, ensure_thread
+from .titles import drop_titles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ def forget_span(store: Store, span: Span) -> None:
     store.run(insert, span.project, span.thread, span.before)
     if span.thread is None:
         erase_stray_reads(store, span.project, span.before)
+    unused = "WHERE title IS NOT NULL AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = t.id)"
+    drop_titles(store, {thread.id for thread in store.all(Thread, unused) if span.reaches(thread)})
     # Words that have not become a turn are in no run.
     holding = "WHERE t.id IN (SELECT s.thread FROM held h JOIN sources s ON s.id = h.source)"
     for thread in filter(span.reaches, store.all(Thread, holding)):
@@ -97,6 +100,7 @@ def erase(store: Store, digests: list[str], *, before: int | None = None, pruned
     ids = [run.id for run in runs]
     erase_reads(store, ids)
     details.drop_details(store, ids)
+    drop_titles(store, {run.thread for run in runs})
     for table in ("texts", "unpriced", "unindexed"):
         store.run(f"DELETE FROM {table} WHERE run IN {LISTED}", json_ids(ids))
     store.run(
@@ -138,6 +142,7 @@ def hide(store: Store, host: str, name: str) -> None:
         "UPDATE threads SET hidden = 1 WHERE host = ? AND ? IN (name, family) AND NOT hidden RETURNING id"
     )
     for thread in store.column(family, host, name):
+        drop_titles(store, {thread})
         # A reader may have stored the turn's start before it was known to be hidden.
         erase(store, store.column("SELECT digest FROM runs WHERE thread = ? AND status = 'open'", thread))
         for table in ("held", "open_texts", "checkpoints"):

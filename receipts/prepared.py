@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from hashlib import sha256
 
+from ..hosts.git import reported_in
 from ..model.clock import now
 from .folders import repo_folder
 from .steps import pack
+from .stored_diffs import changes_in, clean_diffs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,6 +65,11 @@ class Preparer:
         if not self._keeps_details:
             return
         if steps:
+            for step in steps:
+                # Before the output is cut, and without the command, which may have been stored long since.
+                if type(output := step.get("output")) is str:
+                    step.update(reported_in(output))
+            clean_diffs(draft, steps, self._redactor)
             prepared.chunks.append(pack(steps, self._redactor))
             prepared.tags += self._tags(steps)
         for request in requests:
@@ -75,12 +82,21 @@ class Preparer:
     def _tags(self, steps: list[Json]) -> Iterator[tuple[str, str]]:
         """An edit is tagged with its path and its call, since the call may yet fail."""
         for step in steps:
-            if step.get("kind") in ("edit", "delete", "move"):
-                for folder, name in map(os.path.split, map(self._redactor.whole, step.get("paths", ()))):
-                    if folder not in self._in_repo:
-                        self._in_repo[folder] = repo_folder(folder, self._thread.repo, self._thread.worktree)
-                    yield "edit", f"{os.path.join(self._in_repo[folder], name)}\n{step['id']}"
+            if step["type"] == "tool" and step.get("kind") in ("edit", "delete", "move"):
+                yield from (self._edit_tag(path, step["id"]) for path in step.get("paths", ()))
             elif step.get("name", "").startswith("mcp_"):
                 yield "call", step["id"]
             if step.get("status") == "failed":
                 yield "failed", step["id"]
+            if step["type"] == "commit":
+                yield "commit", step["id"]
+            yield from (("commit", sha) for sha, _ in step.get("commits", ()))
+        for change in changes_in(steps):
+            for path in filter(None, (change["path"], change.get("old_path"))):
+                yield self._edit_tag(path, change.get("call", ""))
+
+    def _edit_tag(self, path: str, call: str) -> tuple[str, str]:
+        folder, name = os.path.split(self._redactor.whole(path))
+        if folder not in self._in_repo:
+            self._in_repo[folder] = repo_folder(folder, self._thread.repo, self._thread.worktree)
+        return "edit", f"{os.path.join(self._in_repo[folder], name)}\n{call}"

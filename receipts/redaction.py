@@ -8,11 +8,12 @@ from ..model.redact import REVISION, Redactor
 from . import window
 from .steps import pack, unpack
 from .store import Store
+from .stored_diffs import redact_diffs
 from .texts import Texts, put_texts
 
 _RUNS_A_COMMIT = 50
 # The other text in the store: each table, and its column.
-_LOOSE_TEXT = {"open_texts": "text", "held": "text", "reads": "record"}
+_LOOSE_TEXT = {"open_texts": "text", "held": "text", "reads": "record", "threads": "title"}
 
 
 def redact_again(store: Store, progress: Callable[[int], None]) -> None:
@@ -30,7 +31,7 @@ def redact_again(store: Store, progress: Callable[[int], None]) -> None:
         progress(len(batch))
     for table, column in _LOOSE_TEXT.items():
         with store.writing():
-            rows = store.rows(f"SELECT rowid, {column} FROM {table}")
+            rows = store.rows(f"SELECT rowid, {column} FROM {table} WHERE {column} IS NOT NULL")
             changed = [(clean, id) for id, text in rows if (clean := redactor.whole(text)) != text]
             store.run_many(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", changed)
 
@@ -46,7 +47,8 @@ def _redact_texts(store: Store, run: int, redactor: Redactor) -> None:
 def _redact_steps(store: Store, run: int, redactor: Redactor) -> None:
     if chunks := store.column("SELECT events FROM chunks WHERE run = ? ORDER BY id", run):
         store.run("DELETE FROM chunks WHERE run = ?", run)
-        chunk = pack(unpack(chunks), redactor, is_cut=True)
+        redact_diffs(steps := unpack(chunks), redactor)
+        chunk = pack(steps, redactor, is_cut=True)
         store.run("INSERT INTO chunks (run, events) VALUES (?, ?)", run, chunk)
     for (path,) in store.rows("SELECT value FROM tags WHERE run = ? AND kind = 'edit'", run):
         if (clean := redactor.whole(path)) != path:

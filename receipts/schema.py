@@ -187,6 +187,8 @@ MIGRATIONS = (
         user, assistant, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2');
     INSERT OR IGNORE INTO unindexed (run) SELECT run FROM texts;
 
+    ALTER TABLE threads ADD COLUMN title TEXT;
+
     -- `revisions` are those of the parsers and the redactor when the last upgrade was done. `surveyed_at` is
     -- about when all of the hosts' folders were last read to their ends.
     INSERT INTO meta (key, value) VALUES ('revisions', ''), ('surveyed_at', 0);

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from ..model.compression import zstd
-from ..model.redact import CUT, Redactor
+from ..model.redact import CUT, GAP, Redactor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,20 +15,34 @@ if TYPE_CHECKING:
 
 MAX_CHARACTERS = 2000
 _MAX_DEPTH = 16
-_FREE_TEXT = ("text", "input", "output", "entries")
+# The room for each field of free text. Half a plan or half a command would mislead, so they have more.
+_FREE_TEXT = {
+    **dict.fromkeys(("text", "input", "output"), MAX_CHARACTERS),
+    "command": 4 * MAX_CHARACTERS,
+    "entries": 16 * MAX_CHARACTERS,
+}
+# A test run's summary, or what a script runs in the end, comes last.
+_KEEPS_ITS_END = ("output", "command")
 
 
 def pack(steps: list[Json], redactor: Redactor, *, is_cut: bool = False) -> bytes:
-    """`is_cut` says that the steps have been stored before, and must lose nothing but secrets."""
+    """`is_cut` says that the steps have been stored before, and must lose nothing but secrets.
+
+    Diffs must have been through stored_diffs.py.
+    """
     merged, trimmer = _merge(steps), _Trimmer(redactor)
     for step in merged:
-        for field in _FREE_TEXT:
+        for field, room in _FREE_TEXT.items():
             if field in step:
-                # Half a plan would mislead, so it has more room.
-                room = MAX_CHARACTERS * (16 if field == "entries" else 1)
                 trimmer.fit(step, field, 2**30 if is_cut else room)
-        for field in ("name", "kind", "status"):
-            if field in step and not step[field].isidentifier():
+        if step["type"] == "pull_request":
+            step["id"] = redactor.whole(step["id"])
+        if "commits" in step:
+            step["commits"] = [[sha, branch and redactor.whole(branch)] for sha, branch in step["commits"]]
+        if "pull_requests" in step:
+            step["pull_requests"] = [redactor.whole(url) for url in step["pull_requests"]]
+        for field in ("name", "kind", "status", "branch"):
+            if step.get(field) and not step[field].isidentifier():
                 step[field] = redactor.capped(step[field], 200)
         if step.get("paths"):
             step["paths"] = [redactor.whole(path) for path in step["paths"]]
@@ -59,10 +73,12 @@ class _Trimmer:
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor, self._room, self._cut = redactor, 0, False
+        self._shorten = redactor.capped
         self._keys: dict[str, str] = {}
 
     def fit(self, step: Json, field: str, room: int) -> None:
         self._room, self._cut = room, False
+        self._shorten = self._redactor.ends if field in _KEEPS_ITS_END else self._redactor.capped
         step[field] = self._trim(step[field], 0)
         if self._cut:
             step[f"{field}_cut"] = True
@@ -72,9 +88,9 @@ class _Trimmer:
             if value.startswith("data:image/"):
                 return "[image]"
             # A short value after a long one, such as a path after a file's content, still fits.
-            kept = self._redactor.capped(value, max(self._room, 200))
+            kept = self._shorten(value, max(self._room, 200))
             self._room -= len(kept) + 4
-            self._cut |= kept.endswith(CUT)
+            self._cut |= kept.endswith(CUT) or GAP in kept
             return kept
         self._room -= 4
         if type(value) is float and value - value != 0:

@@ -29,6 +29,7 @@ class Thread(Row):
     repo: str | None
     worktree: str | None
     remote: str | None
+    title: str | None
     bound: bool
     hidden: bool
     # How many receipts it has.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..model.clock import to_iso
 from ..model.draft import PARTLY_METERED
-from ..model.run import AgentRun, PlanEntry, ToolCall, Usage
+from ..model.run import AgentRun, FileChange, ModelRequest, PlanEntry, ToolCall, Usage
 from ..receipts.family import descendants
 from ..receipts.reads import reads_of
 from ..receipts.rows import Row
@@ -16,7 +16,9 @@ from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import UNLISTED, StoredRun
 from ..receipts.texts import error_of, texts_of
 from ..receipts.threads import thread_by_id
+from .changes import fold
 from .costs import Costs
+from .git_results import commits_in, distinct_commits, pull_requests_in
 
 if TYPE_CHECKING:
     from ..model.saved import Json
@@ -41,20 +43,30 @@ def load_runs(store: Store, rowids: Iterable[int], costs: Costs | None = None) -
     for rowid in rowids:
         with store.reading():
             stored = store.first(StoredRun, f"WHERE id = ? AND status NOT IN {UNLISTED}", rowid)
-            run = stored and _run(store, costs, stored)
+            run = stored and _run(store, costs, stored, [])
         if run:
             yield run
 
 
-def _run(store: Store, costs: Costs, run: StoredRun) -> AgentRun:
+def steps_of(store: Store, run: int) -> list[Json]:
+    return unpack(store.column("SELECT events FROM chunks WHERE run = ? ORDER BY id", run))
+
+
+def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) -> AgentRun:
+    """The edits of the run and of its sub-agents are added to `parents_edits`."""
     [facts], thread, texts = (
         store.all(_Facts, "WHERE id = ?", run.id),
         thread_by_id(store, run.thread),
         texts_of(store, run),
     )
-    steps = unpack(store.column("SELECT events FROM chunks WHERE run = ? ORDER BY id", run.id))
+    steps = steps_of(store, run.id)
+    edits = _edits(steps, run)
+    spawned = f"WHERE parent = ? AND status NOT IN {UNLISTED} ORDER BY started_at, id"
+    subagents = tuple(_run(store, costs, child, edits) for child in store.all(StoredRun, spawned, run.id))
+    edits.sort(key=lambda edit: edit["at"])
+    parents_edits += edits
     plan = next((step["entries"] for step in steps if step["type"] == "plan"), None)
-    family = [run.id, *descendants(store, run.id)]
+    family = [run.id, *(descendants(store, run.id) if subagents else ())]
     spent = [cost for member in family for cost in costs.of(member)]
     # A model that answered without a word on its tokens did not answer for free.
     is_known = bool(spent) or (facts.metered and not steps)
@@ -73,8 +85,8 @@ def _run(store: Store, costs: Costs, run: StoredRun) -> AgentRun:
         trigger=facts.trigger,
         stop_reason=facts.stop_reason,
         error=error_of(store, run.id),
-        started_at=None if run.started_at is None else to_iso(run.started_at),
-        completed_at=None if facts.completed_at is None else to_iso(facts.completed_at),
+        started_at=_time(run.started_at),
+        completed_at=_time(facts.completed_at),
         user=texts.user,
         assistant=texts.assistant,
         # A result whose call the file lacks is no call.
@@ -95,7 +107,51 @@ def _run(store: Store, costs: Costs, run: StoredRun) -> AgentRun:
         cost_usd=priced_usd if is_known and not unpriced else None,
         priced_usd=priced_usd if is_known and (not unpriced or any(cost.priced for cost in spent)) else None,
         unpriced_models=unpriced,
+        title=thread.title,
+        messages=tuple(step["text"] for step in steps if step["type"] == "message"),
+        requests=_requests(store, run.id),
+        changes=_changes(steps, edits, thread.worktree or thread.project),
+        commits=distinct_commits([*commits_in(steps), *(c for each in subagents for c in each.commits)]),
+        pull_requests=tuple(
+            dict.fromkeys([*pull_requests_in(steps), *(p for each in subagents for p in each.pull_requests)])
+        ),
+        subagents=subagents,
     )
+
+
+def _edits(steps: list[Json], run: StoredRun) -> list[Json]:
+    failed = {step["id"] for step in steps if step["type"] == "tool" and step.get("status") == "failed"}
+    made = [step for step in steps if step["type"] == "edit" and step["call"] not in failed]
+    # Rows' times are not always in order, but one agent's edits are.
+    latest = run.started_at or 0
+    for edit in made:
+        edit["at"] = latest = max(latest, edit["at"] or 0)
+    return made
+
+
+def _changes(steps: list[Json], edits: list[Json], root: str | None) -> tuple[FileChange, ...]:
+    for step in steps:
+        if step["type"] == "changes":
+            return tuple(FileChange(**change) for change in step["changes"])
+    return fold(edits, root)
+
+
+def _requests(store: Store, run: int) -> tuple[ModelRequest, ...]:
+    rows = store.rows(
+        """SELECT key, model, at, tier, cache_write_1h, input, cache_read, cache_write, output, reasoning
+        FROM requests WHERE run = ? ORDER BY at, key""",
+        run,
+    )
+    return tuple(
+        ModelRequest(
+            key.to_bytes(8, signed=True).hex(), model, to_iso(at), Usage(*tokens), hour, tier or None
+        )
+        for key, model, at, tier, hour, *tokens in rows
+    )
+
+
+def _time(at: int | None) -> str | None:
+    return None if at is None else to_iso(at)
 
 
 def _tool_call(step: Json) -> ToolCall:
@@ -107,5 +163,9 @@ def _tool_call(step: Json) -> ToolCall:
         input=step.get("input"),
         output=step.get("output"),
         paths=tuple(step.get("paths", ())),
-        truncated="input_cut" in step or "output_cut" in step,
+        truncated="input_cut" in step or "output_cut" in step or "command_cut" in step,
+        command=step.get("command") or None,
+        exit_code=step.get("exit_code"),
+        started_at=_time(step.get("started_at")),
+        completed_at=_time(step.get("completed_at")),
     )
