@@ -4,14 +4,44 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 
+from ..model.suggestions import did_you_mean
+from .examples import EXAMPLES
 from .main import COMMANDS
+
+# As a command's one argument, this makes it raise `Described`. No command line can hold it.
+DESCRIBE = "\0"
+
+
+class Described(Exception):
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        self.parser = parser
+
+
+class _Parser(argparse.ArgumentParser):
+    def parse_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
+        if args == [DESCRIBE]:
+            raise Described(self)
+        arguments, unknown = self.parse_known_args(args, namespace)  # type: ignore[arg-type,unused-ignore]
+        if unknown:
+            options = self._option_string_actions if unknown[0].startswith("-") else ()
+            advice = did_you_mean(unknown[0].partition("=")[0], options, 0.7)
+            self.error(f"unrecognized arguments: {' '.join(unknown)}{advice}")
+        return arguments
+
+    def format_help(self) -> str:
+        # An epilog would be wrapped, and could not be pasted.
+        examples = EXAMPLES.get(self.prog.removeprefix("turnfeed "), ())
+        return (
+            "\n  ".join([f"{super().format_help()}\nexample{'s' * (len(examples) > 1)}:", *examples]) + "\n"
+        )
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
     summary = COMMANDS[name]
-    return argparse.ArgumentParser(
+    return _Parser(
         prog=f"turnfeed {name}", description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
     )
 
@@ -35,7 +65,8 @@ def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
         chosen = list(dict.fromkeys(word.strip() for word in value.split(",")))
         for word in chosen:
             if word not in choices:
-                raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(choices)}")
+                advice = did_you_mean(word, choices)
+                raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(choices)}{advice}")
         return chosen
 
     return parse

@@ -1,6 +1,9 @@
 """usage: turnfeed codex-hook [--home STORE] [--config FILE]
 
 Codex's Stop and SessionEnd hook. It reads the payload on stdin.
+
+example:
+  turnfeed codex-hook <payload.json
 """
 
 from ..hooks.codex import capture

@@ -16,6 +16,7 @@ from ..receipts.paths import store_home
 from ..runs.costs import refresh_costs
 from ..runs.queries import by_prefix, find_runs
 from ..runs.selection import Selection
+from .filters import check_before_waiting
 from .reports import caught_up
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def export(arguments: argparse.Namespace, selection: Selection) -> int:
             oldest_first = reversed(find_runs(store, selection))
             _report(collector.send(span for run in oldest_first for span in traces.of(run)))
     if arguments.follow:
+        check_before_waiting(selection)
         _follow(collector, selection, arguments.include_text)
     return 0
 
@@ -63,7 +65,9 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
         folder and os.path.realpath(os.path.expanduser(folder))
         for folder in (selection.project, selection.repo)
     ]
-    key = digest(repr((collector.url, folders, selection.thread, selection.host, include_text)))
+    # Without these two, the name is the one that a release without them gave its cursor.
+    newer = (selection.branch, selection.machine) if selection.branch or selection.machine else ()
+    key = digest(repr((collector.url, folders, selection.thread, selection.host, include_text, *newer)))
     cursor = os.path.join(store_home(), f"otlp-{key[:16]}.cursor")
     since, until = to_datetime(selection.since), to_datetime(selection.until)
     while True:
@@ -74,6 +78,8 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
                 repo=selection.repo,
                 thread=selection.thread,
                 host=selection.host,
+                branch=selection.branch,
+                machine=selection.machine,
                 since=since,
                 until=until,
             ):

@@ -12,7 +12,7 @@ from ..model.clock import to_datetime
 from ..model.errors import TIMED_OUT, TurnfeedError
 from ..model.text import json_line, warn
 from .arguments import command_parser, positive_int, seconds
-from .filters import add_filters, named
+from .filters import add_filters, check_before_waiting, named, selection_of
 from .hand_over import Stopped, hand_over
 from .tables import clip, line_width, one_line, run_cells
 
@@ -40,9 +40,12 @@ def main(argv: list[str]) -> int:
         repo=arguments.repo,
         thread=arguments.thread,
         host=arguments.host,
+        branch=arguments.branch,
+        machine=arguments.machine,
         since=to_datetime(arguments.since),
         until=to_datetime(arguments.until),
     )
+    check_before_waiting(selection_of(arguments))
     try:
         for event in events:
             if arguments.exec:

@@ -7,15 +7,22 @@ import sys
 from collections.abc import Callable
 
 from ..model.run import AgentRun
+from ..receipts.opening import empty_store, open_unchanged
+from ..receipts.paths import store_home
 from ..receipts.store import Store
 from ..runs.export import write_jsonl
 from ..runs.load import load_runs
 from ..runs.queries import find_runs
+from ..runs.selection import Selection
 from .arguments import positive_int
 from .filters import add_filters, selection_of
 from .tables import print_table, run_cells
 
 _TABLE_ROWS = 20
+_FIRST_STEPS = """The store is empty. Give an agent a prompt, or try:
+  turnfeed demo          see it work, with no agent
+  turnfeed doctor        check that the agents' files are found
+  turnfeed import FILE   read another machine's export"""
 
 
 def add_listing(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +30,15 @@ def add_listing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", metavar="N", type=positive_int, help=limit)
     parser.add_argument("--json", action="store_true", help="print one AgentRun a line")
     add_filters(parser)
+
+
+def print_nothing_found(what: str) -> None:
+    """With a next step, if that is because the store is empty."""
+    with open_unchanged(store_home()) or empty_store(store_home()) as store:
+        is_empty = not find_runs(store, Selection(), limit=1)
+    print(f"No {what} found.")
+    if is_empty:
+        print(_FIRST_STEPS)
 
 
 def list_runs(
@@ -37,7 +53,7 @@ def list_runs(
     if arguments.json:
         write_jsonl(load_runs(store, found), sys.stdout)
     elif not found:
-        print("No runs found.")
+        print_nothing_found("runs")
     else:
         shown = found[: arguments.limit or _TABLE_ROWS]
         rows = [(*run_cells(run), text(run)[:500]) for run in load_runs(store, shown)]

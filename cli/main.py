@@ -24,7 +24,7 @@ COMMANDS = {
     "usage": "sum tokens and estimated cost",
     "search": "find runs by the words of their prompts and answers",
     "export": "write runs as JSON lines, Markdown, CSV or OpenTelemetry traces",
-    "import": "catch up with the hosts' history",
+    "import": "read exported runs, and catch up with the hosts' history",
     "forget": "erase a project, a thread or a run",
     "prune": "erase runs older than a date",
     "follow": "stream every run as it ends",
@@ -33,6 +33,7 @@ COMMANDS = {
     "run": "give one prompt to an ACP agent, and record it",
     "acp": "record an ACP agent for an editor",
     "mcp-proxy": "record which rows an MCP server returns",
+    "completion": "print a script that completes commands in your shell",
     "process-turn": "Claude Code's Stop and SessionEnd hook",
     "codex-hook": "Codex's Stop and SessionEnd hook",
 }
@@ -58,12 +59,14 @@ def run(argv: list[str]) -> int:
         print(VERSION if name == "--version" else _overview())
         return 0
     if name not in COMMANDS:
+        from ..model.suggestions import did_you_mean
+
+        advice = did_you_mean(name, [*COMMANDS, "--help", "--version"]) or "; `turnfeed --help` lists them"
         # Not 2: a hook entry that outlived its command must not read as "block".
-        return _report(TurnfeedError(f"no command {name!r}; `turnfeed --help` lists them"))
-    module = "import_" if name == "import" else name.replace("-", "_")
+        return _report(TurnfeedError(f"no command {name!r}{advice}"))
     command: ModuleType | None = None
     try:
-        command = __import__(f"turnfeed.cli.{module}", fromlist=["main"])
+        command = module_of(name)
         status: int = command.main(argv[1:])
         if sys.stdout:
             sys.stdout.flush()
@@ -74,6 +77,11 @@ def run(argv: list[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         status = getattr(command, "report", _report)(error)
     return status
+
+
+def module_of(command: str) -> ModuleType:
+    module = "import_" if command == "import" else command.replace("-", "_")
+    return __import__(f"turnfeed.cli.{module}", fromlist=["main"])
 
 
 def _report(error: BaseException) -> int:
@@ -93,4 +101,7 @@ def _report(error: BaseException) -> int:
 
 def _overview() -> str:
     lines = [f"  {name:15}{summary}" for name, summary in COMMANDS.items()]
-    return "\n".join(["usage: turnfeed COMMAND [--help]", "       turnfeed --version", "", *lines])
+    example = "example:\n  turnfeed log --since today"
+    return "\n".join(
+        ["usage: turnfeed COMMAND [--help]", "       turnfeed --version", "", *lines, "", example]
+    )

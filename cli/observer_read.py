@@ -2,6 +2,9 @@
                               [--page-token T] [--limit 1..100] --json
 
 Print one page of a project's completed turns.
+
+example:
+  turnfeed observer-read --project "$PWD" --limit 1 --json
 """
 
 from ..feed._results import READ_SCHEMA

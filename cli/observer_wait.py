@@ -1,6 +1,9 @@
 """usage: turnfeed observer-wait --project ABS --after-cursor C [--timeout-seconds 1..3600] --json
 
 Block until the project has a completed turn past the cursor.
+
+example:
+  turnfeed observer-wait --project "$PWD" --after-cursor "$cursor" --json
 """
 
 import os

@@ -1,6 +1,9 @@
 """usage: turnfeed process-turn [--home STORE] [--config FILE]
 
 Claude Code's Stop and SessionEnd hook. It reads the payload on stdin.
+
+example:
+  turnfeed process-turn <payload.json
 """
 
 from ..hooks.claude import capture

@@ -16,6 +16,7 @@ from ..receipts.opening import empty_store, open_store, open_unchanged
 from ..receipts.paths import reads_only, store_home
 from ..receipts.revisions import needs_upgrade
 from ..receipts.store import Store
+from ..receipts.threads import find_remotes
 
 _BEHIND = "so the newest turns may be missing"
 _BYTES_WORTH_A_BAR = 16 * 2**20
@@ -36,7 +37,7 @@ def caught_up(*refreshes: Callable[[Store], None], must_write: bool = False) -> 
                 raise StoreUnwritable(forbidden if must_write else "TURNFEED_READ_ONLY is set")
             store = stack.enter_context(open_store(home))
             _catch_up(store)
-            for refresh in refreshes:
+            for refresh in (find_remotes, *refreshes):
                 refresh(store)
         except StoreUnwritable as error:
             if must_write or not (store or reads_only() or os.path.isdir(home)):

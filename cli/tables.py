@@ -1,4 +1,4 @@
-"""Plain-text tables, and the short forms of values in them. rich would double a report's running time."""
+"""Tables, and the short forms of values in them. A pipe gets plain text, and is spared rich's import."""
 
 from __future__ import annotations
 
@@ -7,16 +7,46 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import zip_longest
 from unicodedata import combining, east_asian_width
 
 from ..model.run import AgentRun
 from ..model.text import printable
 
 _LEAST_LAST_COLUMN = 24
+BAR_WIDTH = 20
+SPARE = ("TOKENS", "HOST", "BRANCH", "PROJECT", "EST. COST")
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[str] = ()) -> None:
-    """The last column is cut to fit the terminal."""
+def print_table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    numeric: Sequence[str] = (),
+    *,
+    spare: Sequence[str] = SPARE,
+    bars: Sequence[float] = (),
+) -> None:
+    """A narrow terminal goes without the `spare` columns, in that order.
+
+    `bars`, each from 0 to 1, are drawn after the first rows.
+    """
+    if sys.stdout.isatty():
+        from .terminal import draw_table
+
+        draw_table(header, list(rows), numeric, spare, bars)
+    elif bars:
+        drawn = zip_longest(rows, map(_bar, bars), fillvalue="")
+        _print_plain((*header, ""), [(*row, bar) for row, bar in drawn], numeric)
+    else:
+        _print_plain(header, rows, numeric)
+
+
+def _bar(share: float) -> str:
+    whole, eighths = divmod(round(share * BAR_WIDTH * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths]
+
+
+def _print_plain(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[str]) -> None:
     table = [[one_line(cell) for cell in row] for row in (header, *rows)]
     widths = [max(_width(row[column]) for row in table) for column in range(len(header) - 1)]
     room = max(line_width() - sum(widths) - 2 * len(widths), _LEAST_LAST_COLUMN)

@@ -88,6 +88,8 @@ class Feed:
         repo: str | os.PathLike[str] | None = None,
         thread: str | None = None,
         host: str | None = None,
+        branch: str | None = None,
+        machine: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
     ) -> Generator[Event, None, None]:
@@ -102,9 +104,18 @@ class Feed:
         from ..runs.selection import Selection
         from ._follow import follow
 
-        times = (None if moment is None else round(moment.timestamp() * 1000) for moment in (since, until))
+        first, end = (
+            None if moment is None else round(moment.timestamp() * 1000) for moment in (since, until)
+        )
         selection = Selection(
-            self._folder or None, None if repo is None else os.fspath(repo), thread, host, *times
+            self._folder or None,
+            None if repo is None else os.fspath(repo),
+            thread,
+            host,
+            first,
+            end,
+            branch,
+            machine,
         )
         stream = self._stream(cancel)
         return follow(stream, selection, after, from_start, cursor_file, wait, limit, timeout)

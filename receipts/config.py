@@ -21,7 +21,8 @@ PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
 class Config:
     def __init__(self, values: Json) -> None:
-        _only(values, ("hosts", "exclude", "redact", "history_limit", "prices", "runtimes"), "")
+        _only(values, ("hosts", "exclude", "redact", "history_limit", "prices", "runtimes", "machine"), "")
+        self.machine = _machine(values.get("machine"))
         # The hosts whose own history is read.
         self.hosts = _hosts(values.get("hosts", list(hosts.NAMES)))
         self.exclude = [Scope(_folder(path)) for path in _strings(values.get("exclude", []), "exclude")]
@@ -32,8 +33,10 @@ class Config:
         self.prices = {name: _price(name, price) for name, price in _tables(values, "prices").items()}
         self.runtimes = {name: _runtime(name, entry) for name, entry in _tables(values, "runtimes").items()}
 
-    def excludes(self, project: str | None, repo: str | None, remote: str | None = None) -> bool:
-        return any(scope.covers(project, repo, remote) for scope in self.exclude)
+    def excludes(
+        self, project: str | None, repo: str | None, remote: str | None = None, machine: str | None = None
+    ) -> bool:
+        return any(scope.covers(project, repo, remote, machine) for scope in self.exclude)
 
 
 def load_config(path: str) -> Config:
@@ -79,6 +82,18 @@ def _hosts(value: object) -> list[str]:
         if name not in hosts.NAMES:
             raise ConfigError(f"hosts names {name!r}, which is none of {', '.join(hosts.NAMES)}")
     return names
+
+
+def _machine(name: object) -> str:
+    if name is None:
+        # socket.gethostname() says the same, but costs a hook milliseconds to import.
+        return (
+            storable(os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", ""))
+            or "unknown"
+        )
+    if type(name) is not str or not name.strip() or not name.isprintable():
+        raise ConfigError('machine must be a name, as in machine = "laptop"')
+    return name
 
 
 def _folder(path: str) -> str:

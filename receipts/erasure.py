@@ -30,7 +30,7 @@ class Span(Row):
 
     def reaches(self, thread: Thread) -> bool:
         if self.project:
-            return Scope(self.project).covers(thread.project, thread.repo, thread.remote)
+            return Scope(self.project).covers(thread.project, thread.repo, thread.remote, thread.machine)
         return self.thread in (None, thread.name, thread.family)
 
 

@@ -64,6 +64,27 @@ def plain_remote(url: str) -> str:
     return f"{host.partition(':')[0].lower()}/{path.strip('/').removesuffix('.git')}"
 
 
+def is_url(name: str) -> bool:
+    """Also in scp's form, `git@host:path`."""
+    return bool(re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://|[^/\\]{2,}:", name))
+
+
+def remotes_of(repo: str) -> list[str]:
+    """Those of a main checkout or a bare repository, plain, and with origin first."""
+    git = os.path.join(repo, ".git")
+    # A submodule's .git is a file that names its folder.
+    own = os.path.join(repo, link.strip().removeprefix("gitdir: ")) if (link := _text(git)) else git
+    config = _text(os.path.join(own, "config")) or _text(os.path.join(repo, "config"))
+    urls: list[str] = []
+    for section in ("\n" + config).split("\n[")[1:]:
+        heading, *lines = section.splitlines() or [""]
+        settings = (line.partition("=") for line in lines if heading.startswith("remote "))
+        found = [url.strip().strip('"') for key, _, url in settings if key.strip().lower() == "url"]
+        urls = found + urls if heading.startswith('remote "origin"') else urls + found
+    # A relative path would make unrelated repositories look alike.
+    return [plain_remote(url) for url in urls if ":" in url or os.path.isabs(url)]
+
+
 class Scope:
     """A folder, those below it, and the worktrees of the repositories in it, also those that are gone."""
 
@@ -74,7 +95,13 @@ class Scope:
         self._holds: dict[str, bool] = {}
         self._repositories: list[_Repository] | None = None
 
-    def covers(self, project: str | None, repo: str | None, remote: str | None) -> bool:
+    def covers(
+        self, project: str | None, repo: str | None, remote: str | None, machine: str | None = None
+    ) -> bool:
+        """Another `machine`'s folders are only names here. Its clones of our repositories count too."""
+        if machine:
+            is_named = any(path and is_within(path, self.folder) for path in (project, repo))
+            return is_named or any(remote in ours.remotes for ours in self._ours())
         if self._repository_only:
             if repo and (repo == self.folder or self._identity and _identity(repo) == self._identity):
                 return True
@@ -99,25 +126,27 @@ class Scope:
         names = {hosts.host_named(host).worktree_of(project) for host in hosts.NAMES} - {None}
         if repo and not names:
             return False
-        if self._repositories is None:
-            depth = 0 if self._repository_only else _REPOSITORY_DEPTH
-            self._repositories = [
-                _Repository(folder) for folder in _checkouts(self.folder, depth) or [self.folder]
-            ]
-        for ours in self._repositories:
+        for ours in self._ours():
             if any(is_within(project, worktree) for worktree in ours.worktrees):
                 return True
             if remote in ours.remotes if remote and ours.remotes else ours.name in names:
                 return True
         return False
 
+    def _ours(self) -> list[_Repository]:
+        if self._repositories is None:
+            depth = 0 if self._repository_only else _REPOSITORY_DEPTH
+            self._repositories = [
+                _Repository(folder) for folder in _checkouts(self.folder, depth) or [self.folder]
+            ]
+        return self._repositories
+
 
 class _Repository:
     def __init__(self, folder: str) -> None:
         git = os.path.join(folder, ".git")
         self.name = os.path.basename(folder)
-        urls = re.findall(r"(?m)^\s*url\s*=\s*\"?([^\"\r\n]+)", _text(os.path.join(git, "config")))
-        self.remotes = set(map(plain_remote, urls))
+        self.remotes = set(remotes_of(folder))
         # git remembers a worktree that was deleted behind its back, until it is pruned.
         records = _subfolders(os.path.join(git, "worktrees"))
         links = [(record, _text(os.path.join(record, "gitdir")).strip()) for record in records]

@@ -188,6 +188,10 @@ MIGRATIONS = (
     INSERT OR IGNORE INTO unindexed (run) SELECT run FROM texts;
 
     ALTER TABLE threads ADD COLUMN title TEXT;
+    -- An imported run has the name of the machine that it ran on. A thread has it if its folders are another
+    -- machine's, and so must not be looked for on this one's disk.
+    ALTER TABLE runs ADD COLUMN machine TEXT;
+    ALTER TABLE threads ADD COLUMN machine TEXT;
 
     -- `revisions` are those of the parsers and the redactor when the last upgrade was done. `surveyed_at` is
     -- about when all of the hosts' folders were last read to their ends.

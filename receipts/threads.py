@@ -7,7 +7,7 @@ import os
 from .. import hosts
 from ..model.paths import is_within
 from ..model.text import digest
-from .folders import checkout, is_gone, plain_remote, resolved
+from .folders import checkout, is_gone, plain_remote, remotes_of, resolved
 from .rows import Row
 from .store import Store
 
@@ -30,6 +30,8 @@ class Thread(Row):
     worktree: str | None
     remote: str | None
     title: str | None
+    # Set if those folders are another machine's.
+    machine: str | None
     bound: bool
     hidden: bool
     # How many receipts it has.
@@ -69,7 +71,9 @@ def is_wanted(store: Store, thread: Thread) -> bool:
 
 def may_be_stored(store: Store, thread: Thread) -> bool:
     """The ACP recorder stores its runs even where their host's files are not read."""
-    return not thread.hidden and not store.config.excludes(thread.project, thread.repo, thread.remote)
+    return not thread.hidden and not store.config.excludes(
+        thread.project, thread.repo, thread.remote, thread.machine
+    )
 
 
 def ensure_thread(
@@ -86,7 +90,7 @@ def ensure_thread(
         bound = host in hosts.ON_WIRE and not hosts.host_named(host).needs_hook
         insert = "INSERT INTO threads (host, name, digest, bound) VALUES (?, ?, ?, ?) RETURNING id"
         thread = thread_by_id(store, store.value(insert, host, name, digest(name), bound))
-    if folder and thread.project is None:
+    if folder and (thread.project is None or thread.machine):
         _set_project(store, thread, resolved(folder))
     if family and thread.family is None:
         parent = find_thread(store, host, family)
@@ -108,5 +112,23 @@ def follow_move(store: Store, thread: Thread, folder: str) -> bool:
 
 
 def _set_project(store: Store, thread: Thread, project: str) -> None:
-    update = "UPDATE threads SET project = ?, repo = ?, worktree = ? WHERE id = ?"
-    store.run(update, project, *checkout(project), thread.id)
+    repo, worktree = checkout(project)
+    store.run(
+        """UPDATE threads SET project = ?, repo = ?, worktree = ?, remote = coalesce(remote, ?),
+        machine = NULL WHERE id = ?""",
+        *(project, repo, worktree, _remote_of(repo), thread.id),
+    )
+
+
+def find_remotes(store: Store) -> None:
+    """For the threads that were stored before their repository's remote was."""
+    without = "remote IS NULL AND machine IS NULL"
+    repos = store.column(f"SELECT DISTINCT repo FROM threads WHERE {without}")
+    found = {repo: remote for repo in repos if (remote := _remote_of(repo))}
+    if found:
+        with store.writing():
+            store.run_many(f"UPDATE threads SET remote = ?2 WHERE repo = ?1 AND {without}", found.items())
+
+
+def _remote_of(repo: str | None) -> str | None:
+    return next(iter(remotes_of(repo)), None) if repo else None

@@ -13,7 +13,7 @@ from ..receipts.markers import apply_markers, write_marker
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import ERASED
 from .queries import by_prefix
-from .selection import threads_in
+from .selection import NoMatch, Selection, threads_in, threads_named
 
 
 class Erasure(NamedTuple):
@@ -30,7 +30,10 @@ def of_project(store: Store, project: str) -> Erasure:
 
 
 def of_thread(store: Store, thread: str) -> Erasure:
-    thread = storable(thread)
+    for problem in Selection(thread=thread).problems(store):
+        if not isinstance(problem, NoMatch):  # Its files may turn up later.
+            raise problem
+    [thread] = threads_named(store, thread) or [storable(thread)]
     return Erasure(_runs(store, "? IN (t.name, t.family)", thread), {"thread": thread, "before": now()})
 
 

@@ -31,6 +31,10 @@ def find_runs(
 
 def by_prefix(store: Store, prefix: str, *, forgotten_too: bool = False) -> int:
     prefix = prefix.strip().lower()
+    if prefix == "last":
+        for newest in find_runs(store, Selection(), limit=1):
+            return newest
+        raise InputError("there is no run yet; `turnfeed log` says how to get one")
     if not prefix or prefix.strip("0123456789abcdef"):
         raise InputError(f"{prefix!r} is not a run's id; `turnfeed log` lists them")
     found = store.column(

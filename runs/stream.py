@@ -33,7 +33,7 @@ class Backlog:
 
     def __init__(self, store: Store, selection: Selection, since: int, end: int) -> None:
         self._store, self._since, self._end = store, since, end
-        self._condition, self._values = selection.where(store)
+        self._condition, self._values = selection.where(store, waiting=True)
 
     def next_after(self, seq: int) -> StoredEvent | None:
         # An event stored before `since` shows that the clock has stepped back, so its time proves nothing.

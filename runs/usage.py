@@ -22,6 +22,8 @@ KEYS = {
     "branch": "r.branch",
     "host": "t.host",
     "thread": "t.name",
+    "machine": "coalesce(r.machine, this_machine())",
+    "remote": "t.remote",
 }
 
 
@@ -46,7 +48,8 @@ class _Sum(NamedTuple):
 
 def summarise(store: Store, selection: Selection, by: list[str]) -> tuple[list[Group], Group]:
     """The groups in the order of their keys, and the totals."""
-    condition, values = selection.where(store, f"c.quarter * {QUARTER_MS}")
+    condition, values = selection.by_quarters().where(store, f"c.quarter * {QUARTER_MS}")
+    store.db.create_scalar_function("this_machine", lambda *_: store.config.machine, 0, deterministic=True)
     keys = ", ".join(str(7 + n) for n in range(1, len(by) + 1))
     with store.reading():
         rows = store.rows(

@@ -209,7 +209,7 @@ def test_show(project):
         ("show zz", "not a run's id"),
         ("show 0123456789", "no run has"),
         ("usage --by colour", "'colour' is not one of"),
-        ("log --since yesterday", "neither a date"),
+        ("log --since tomorrow", "neither a date"),
         ("log --until 9999-12-31", "neither a date"),
         ("log --limit 0", "above 0"),
         ("import missing", "no such folder"),
