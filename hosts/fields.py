@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from ..model.saved import Json
 
 _MAX_COUNT = 2**40
+# In nanoseconds it still fits an integer of SQLite's.
+_MAX_TIME = 2**43
 
 
 def string(value: object) -> str:
@@ -38,6 +40,10 @@ def strings(value: object) -> list[str]:
 
 def count(value: object) -> int:
     return int(value) if (type(value) is int or type(value) is float) and 0 <= value < _MAX_COUNT else 0
+
+
+def epoch_ms(value: object) -> int:
+    return int(value) if (type(value) is int or type(value) is float) and 0 <= value < _MAX_TIME else 0
 
 
 def version_numbers(value: object) -> list[int]:

@@ -56,7 +56,7 @@ class LockHolders:
     _seen_held: set[tuple[int, int]] = set()
 
     def __init__(self, program: str) -> None:
-        self._holders = _from_proc() if is_linux() else _from_open_files(program)
+        self._holders = dict(_locks("FLOCK")) if is_linux() else _from_open_files(program)
 
     def holder(self, status: os.stat_result) -> int | None:
         # By inode alone: on btrfs and overlays /proc/locks names another device than stat does.
@@ -69,16 +69,54 @@ class LockHolders:
         """Whether a lock on this file would be in sight, whoever held it."""
         if (status.st_ino, status.st_ctime_ns) in self._seen_held:
             return True
-        return is_linux() and _namespace() == _FIRST_NAMESPACE and not _is_shared(status.st_dev)
+        return _sees_all_locks(status)
 
 
-def _from_proc() -> dict[int, int]:
-    holders = {}
+class DatabaseUser:
+    def __init__(self, started_at: int, folder: str, arguments: list[str]) -> None:
+        self.started_at, self.folder, self.arguments = started_at, folder, arguments
+
+
+class DatabaseUsers:
+    """The processes of these programs that have a WAL database open. Each has a shared lock on its file."""
+
+    _seen_in_use: set[int] = set()
+
+    def __init__(self, path: str, programs: tuple[str, ...]) -> None:
+        import psutil
+
+        status = os.stat(path)
+        self.processes: list[DatabaseUser] = []
+        self.are_all_in_sight = status.st_ino in self._seen_in_use or _sees_all_locks(status)
+        for pid in (
+            [pid for inode, pid in _locks("POSIX") if inode == status.st_ino] if is_linux() else psutil.pids()
+        ):
+            try:
+                process = psutil.Process(pid)
+                if any(program in process.name().lower() for program in programs) and (
+                    is_linux() or os.path.realpath(path) in [file.path for file in process.open_files()]
+                ):
+                    started_at = int(process.create_time() * 1000)
+                    self.processes.append(DatabaseUser(started_at, process.cwd(), process.cmdline()[1:]))
+                    self._seen_in_use.add(status.st_ino)
+            except (psutil.NoSuchProcess, ValueError):
+                continue
+            except (psutil.Error, OSError):
+                self.are_all_in_sight = False
+
+
+def _sees_all_locks(status: os.stat_result) -> bool:
+    return is_linux() and _namespace() == _FIRST_NAMESPACE and not _is_shared(status.st_dev)
+
+
+def _locks(kind: str) -> list[tuple[int, int]]:
+    """The inode and the holder of each lock."""
+    locks = []
     for line in _text("/proc/locks").splitlines():
         match line.split():
-            case [_, "FLOCK", _, _, pid, file, *_]:
-                holders[int(file.rpartition(":")[2])] = int(pid)
-    return holders
+            case [_, found, _, _, pid, file, *_] if found == kind:
+                locks.append((int(file.rpartition(":")[2]), int(pid)))
+    return locks
 
 
 def _from_open_files(program: str) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""What the rest of turnfeed may ask of a host. A host that leaves a method out cannot be created."""
+"""What the rest of turnfeed may ask of a host. A test checks that each host offers all that it must."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Self
 
     from ..model.saved import Json
+    from .database import Database
     from .parser import Parser
 
 # Whether a host is at work on a thread.
@@ -164,6 +165,9 @@ class Host(ABC):
     forks_name_their_origin: bool
     # The variables that make the host write HIDDEN_MARK into its sources; see also `marking`.
     mark_variables: tuple[str, ...]
+    # Whether the files that `is_source` picks are databases of many threads. `database` then reads them, in
+    # place of `identify`, `stamp`, `open` and `lookout`.
+    has_database = False
 
     @abstractmethod
     def home(self, env: Mapping[str, str]) -> str:
@@ -176,15 +180,22 @@ class Host(ABC):
     @abstractmethod
     def may_hold_sources(self, name: str, depth: int) -> bool: ...
 
-    @abstractmethod
     def identify(self, path: str) -> Identity | None:
         """None while the source does not say yet. Raises UnknownFormat."""
+        raise NotImplementedError
 
     @abstractmethod
     def parser(self, thread: str, part: str) -> Parser: ...
 
-    @abstractmethod
-    def lookout(self, home: str) -> Lookout: ...
+    def lookout(self, home: str) -> Lookout:
+        raise NotImplementedError
+
+    def database(self) -> Database:
+        raise NotImplementedError
+
+    def other_roots(self, env: Mapping[str, str]) -> list[str]:
+        """Folders outside its own, to which this environment sends its sources."""
+        return []
 
     def roster(self, home: str) -> Roster:
         return Roster()

@@ -9,7 +9,8 @@ changes nothing.
     plan               entries: [{content, status}]
     edit               one call's change to one file. hosts/edits.py makes it from two texts or from a diff.
                        It is left out if the tool step with the id `call` has failed. Add `exact: False`
-                       where the host's record may differ from the file's bytes
+                       where the host's record may differ from the file's bytes, and `covers: True` where it
+                       stands for all other edits of that file by the run and its sub-agents
     changes            changes: [the fields of a FileChange]. It stands for all edits of the run and of its
                        sub-agents, where the source has the whole turn's diff
     commit             branch; its id is the hash

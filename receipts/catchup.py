@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from .. import hosts
+from ..hosts.protocol import UnknownFormat
 from ..model.clock import now
 from ..model.errors import TurnfeedError, describe
 from .endings import Endings, end_stranded_runs
+from .kept_open import kept_open
 from .markers import apply_markers, correct_fast_clock
 from .sources import Source, source_by_id, sources_of
 from .store import Store
@@ -64,8 +66,9 @@ class CatchUp:
             note_survey(self._store, surveyed_at)
 
     def threads(self, threads: Iterable[int]) -> None:
-        for thread in threads:
-            self.thread(thread)
+        with kept_open():
+            for thread in threads:
+                self.thread(thread)
 
     def thread(self, id: int) -> None:
         """Read what is new in a thread's sources, in their order."""
@@ -112,7 +115,8 @@ class CatchUp:
             self._set_aside(source, problem, None)
             return not error.errno
         except Exception as error:
-            self._set_aside(source, describe(error), (stamp.size, stamp.changed) if stamp else None)
+            problem = str(error) if isinstance(error, UnknownFormat) else describe(error)
+            self._set_aside(source, problem, (stamp.size, stamp.changed) if stamp else None)
         return True
 
     def _read_to_end(self, source: Source, is_copy: bool, *, afresh: bool) -> None:

@@ -18,7 +18,7 @@ from .erasure import Erasures, erase
 from .identity import Provenance
 from .prepared import Prepared, Preparer
 from .reading import BATCH_BYTES, feed
-from .sources import Source, source_by_id
+from .sources import Source, reader_of, source_by_id
 from .store import LISTED, Store, json_ids
 from .stored_runs import FORGOTTEN, UNLISTED, VOID, StoredRun, find_run, insert_run, update_run
 from .texts import error_of, keep_pieces, put_texts, whole_texts
@@ -61,7 +61,7 @@ class Correction:
     def run(self, progress: Callable[[int], None]) -> bool:
         """False if the source has changed under its checkpoint, which a catch-up must see to first."""
         store, parser = self._store, self._kept.parser
-        with self._host.open(native(self._source.path)) as records:
+        with reader_of(self._source.host).open(native(self._source.path)) as records:
             while checkpoint := checkpoint_of(store, self._source.id):
                 before = records.offset
                 feed(parser, self._noting_starts(records, checkpoint.offset))

@@ -36,7 +36,8 @@ class Listing(Row):
 def roots(host: str, home: str | None = None) -> list[str]:
     """Where a host's files lie, in a given home or in the one that the environment names."""
     known = hosts.host_named(host)
-    return [storable(os.path.join(home or known.home(os.environ), name)) for name in known.roots]
+    own = [os.path.join(home or known.home(os.environ), name) for name in known.roots]
+    return list(map(storable, own if home else own + known.other_roots(os.environ)))
 
 
 def watched_folders(store: Store, host: str) -> set[str]:
@@ -68,6 +69,8 @@ def discover(
     starts = dict.fromkeys(roots(host, home), 0) | {listing.path: listing.depth for listing in known}
     scan = _Scan(store, host, known)
     scan.walk({path: depth for path, depth in starts.items() if only is None or path in only})
+    if hosts.host_named(host).has_database:
+        scan.list_databases(only, between)
     scan.commit(between)
 
 
@@ -140,6 +143,14 @@ class _Scan:
     def _is_new_folder(self, entry: os.DirEntry[str], depth: int) -> bool:
         is_wanted = depth < _MAX_DEPTH and self._host.may_hold_sources(entry.name, depth)
         return is_wanted and storable(entry.path) not in self._known and entry.is_dir()
+
+    def list_databases(self, only: set[str] | None, between: Callable[[], None] | None) -> None:
+        """The files that were found are no sources themselves. They hold some, as do those found before."""
+        found, self.new_files = self.new_files, []
+        if found or self._store.value("SELECT 1 FROM databases WHERE host = ?", self._host.name):
+            from .databases import scan_databases
+
+            scan_databases(self._store, self._host.name, found, only, between)
 
     def commit(self, between: Callable[[], None] | None) -> None:
         store, host = self._store, self._host.name

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from .. import hosts
-from ..hosts.protocol import BUSY, GONE, UNKNOWN, Lookout, Presence
+from ..hosts.protocol import BUSY, GONE, UNKNOWN, Host, Lookout, Presence
 from ..model.clock import now
 from ..model.errors import StoreUnwritable
 from ..model.paths import native
-from .sources import Source
+from .sources import Source, reader_of
 from .store import Store
 from .stored_runs import StoredRun
 
@@ -43,7 +43,7 @@ class Endings:
         [(name, exited_at)] = self._store.rows(
             "SELECT name, exited_at FROM threads WHERE id = ?", source.thread
         )
-        presence = self._lookout(source).presence(name, source.part, host_version)
+        presence = self.presence(source, name, host_version)
         if presence.state == UNKNOWN and exited_at and written_at <= exited_at + QUIET_MS:
             presence = Presence(GONE, exited_at)
         if presence.state in (BUSY, UNKNOWN):
@@ -74,6 +74,11 @@ class Endings:
                     self._store.run(later, due_while_busy(), source.id)
             except StoreUnwritable:
                 pass  # The next look does it.
+
+    def presence(self, source: Source, thread: str, host_version: str) -> Presence:
+        if isinstance(reader := reader_of(source.host), Host):
+            return self._lookout(source).presence(thread, source.part, host_version)
+        return reader.presence(native(source.path))
 
     def _lookout(self, source: Source) -> Lookout:
         host = hosts.host_named(source.host)

@@ -11,7 +11,7 @@ from . import erasure, rewrites
 from .checkpoints import KeptParser, checkpoint_of
 from .endings import QUIET_MS, Endings, due_while_busy
 from .identity import Provenance
-from .sources import MISSING, source_by_id
+from .sources import MISSING, reader_of, source_by_id
 from .store import Store
 from .texts import drop_other_pieces
 from .threads import is_wanted, thread_by_id
@@ -107,7 +107,7 @@ class Reading:
             self._reach_end()
 
     def _open(self) -> Records:
-        records = self._records = self._host.open(native(self.source.path))
+        records = self._records = reader_of(self.source.host).open(native(self.source.path))
         self._stamp = records.stamp
         if not records.resume(self.offset, self._probe) and self._is_resumed:
             self._start()

@@ -198,5 +198,8 @@ MIGRATIONS = (
     INSERT INTO meta (key, value) VALUES ('revisions', ''), ('surveyed_at', 0);
     -- What a host's sources say ended before its `news_from` is history. Format 1 read these two.
     INSERT INTO meta (key, value) VALUES ('news_from:claude', 0), ('news_from:codex', 0);
+
+    -- The hosts' databases, each of whose threads is a source. The bookmark tells which rows are new.
+    CREATE TABLE databases (path TEXT PRIMARY KEY, host TEXT NOT NULL, bookmark TEXT NOT NULL) WITHOUT ROWID;
     """,
 )

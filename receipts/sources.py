@@ -11,6 +11,11 @@ from .rows import Row
 from .store import Store
 from .threads import ensure_thread
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..hosts.protocol import Host
+    from .databases import Threads
+
 # The size of a source that is gone. Its runs stay.
 MISSING = -1
 VISIBLE = "LEFT JOIN threads t ON t.id = s.thread WHERE NOT coalesce(t.hidden, 0)"
@@ -47,7 +52,7 @@ class Source(Row):
     def stamp(self) -> Stamp | None:
         """None if it is gone."""
         try:
-            return hosts.host_named(self.host).stamp(native(self.path))
+            return reader_of(self.host).stamp(native(self.path))
         except OSError:
             return None
 
@@ -64,14 +69,23 @@ class Finding:
         self.problem: str | None = None
         self.stamp: Stamp | None = None
         try:
-            self.stamp = hosts.host_named(host).stamp(path)
-            self.identity = hosts.host_named(host).identify(path)
+            self.stamp = reader_of(host).stamp(path)
+            self.identity = reader_of(host).identify(path)
         except FileNotFoundError:
             self.stamp = None
         except OSError as error:
             self.problem = str(error.strerror)
         except UnknownFormat as error:
             self.problem = str(error)
+
+
+def reader_of(host: str) -> Host | Threads:
+    """What stamps, identifies and opens a host's sources."""
+    if not (known := hosts.host_named(host)).has_database:
+        return known
+    from .databases import Threads
+
+    return Threads(known.database())
 
 
 def source_at(store: Store, path: str) -> Source | None:

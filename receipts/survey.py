@@ -10,6 +10,7 @@ from ..model.paths import is_within, native
 from ..model.text import json_line
 from . import discovery
 from .folders import is_gone, resolved
+from .kept_open import kept_open
 from .sources import MISSING, VISIBLE, Finding, Source, register
 from .store import LISTED, Store, json_ids
 from .threads import IN_PROJECT, Thread, find_thread, is_wanted, thread_by_id, within
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 
 # A look at a few paths also takes in the sources that are expected to have something.
 _NAMED = f"(s.path IN {LISTED} OR s.size IS NULL OR s.due IS NOT NULL)"
+# Discovery has marked the threads of a database that have news.
+_UNLESS_AT_REST_IN_A_DATABASE = (
+    "(s.size IS NULL OR s.due IS NOT NULL OR s.host NOT IN (SELECT host FROM databases))"
+)
 
 
 class Survey:
@@ -35,8 +40,9 @@ class Survey:
             self._store.meet_hosts()
         for host in hosts.NAMES:
             discovery.discover(self._store, host, changed)
-        rest, values = _narrowed(VISIBLE, changed)
-        return self._threads(lambda: self._store.all(Source, rest, *values))
+        rest, values = _narrowed(f"{VISIBLE} AND {_UNLESS_AT_REST_IN_A_DATABASE}", changed)
+        with kept_open():
+            return self._threads(lambda: self._store.all(Source, rest, *values))
 
     def project(self, project: str, changed: set[str] | None) -> dict[int, int]:
         for host in unhooked_wire_hosts():

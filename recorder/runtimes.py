@@ -47,6 +47,7 @@ _BUILT_IN = {
         "run `npm install -g @agentclientprotocol/claude-agent-acp`",
         "run `claude` and log in, or set ANTHROPIC_API_KEY",
     ),
+    "opencode": _Agent(["opencode", "acp"], "run `npm install -g opencode-ai`", "run `opencode auth login`"),
 }
 NAMES = tuple(_BUILT_IN)
 

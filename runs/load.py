@@ -63,7 +63,7 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
     edits = _edits(steps, run)
     spawned = f"WHERE parent = ? AND status NOT IN {UNLISTED} ORDER BY started_at, id"
     subagents = tuple(_run(store, costs, child, edits) for child in store.all(StoredRun, spawned, run.id))
-    edits.sort(key=lambda edit: edit["at"])
+    edits = sorted(_uncovered(edits, steps), key=lambda edit: edit["at"])
     parents_edits += edits
     plan = next((step["entries"] for step in steps if step["type"] == "plan"), None)
     family = [run.id, *(descendants(store, run.id) if subagents else ())]
@@ -127,6 +127,13 @@ def _edits(steps: list[Json], run: StoredRun) -> list[Json]:
     for edit in made:
         edit["at"] = latest = max(latest, edit["at"] or 0)
     return made
+
+
+def _uncovered(edits: list[Json], steps: list[Json]) -> list[Json]:
+    """Where a host has compared a file before and after, its calls' own edits of that file add nothing."""
+    covering = {step["id"]: step["path"] for step in steps if step.get("covers")}
+    covered = set(covering.values())
+    return [edit for edit in edits if edit["id"] in covering or edit["path"] not in covered]
 
 
 def _changes(steps: list[Json], edits: list[Json], root: str | None) -> tuple[FileChange, ...]:

@@ -114,6 +114,8 @@ def test_every_host_is_a_folder_that_offers_the_whole_protocol():
         host = hosts.host_named(name)
         assert host.name == name
         assert [attribute for attribute in Host.__annotations__ if not hasattr(host, attribute)] == []
+        needed = ["database"] if host.has_database else ["identify", "lookout"]
+        assert [method for method in needed if getattr(type(host), method) is getattr(Host, method)] == []
 
 
 def test_an_unknown_host_falls_through_to_no_other():

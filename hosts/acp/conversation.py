@@ -24,6 +24,7 @@ _HOSTS = {
     "codex-acp": "codex",
     "claude-agent-acp": "claude",
     "claude-code-acp": "claude",
+    "OpenCode": "opencode",
 }
 _REPLAYING = ("session/load", "session/resume")
 

@@ -1,0 +1,59 @@
+"""OpenCode. All its threads, which it calls sessions, are in the database `opencode/opencode.db`."""
+
+from __future__ import annotations
+
+import os
+
+from ..protocol import QUESTION, Host, home_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ..database import Database
+    from ..parser import Parser
+
+
+class OpenCode(Host):
+    name = "opencode"
+    revision = 1
+    roots = ("opencode",)
+    needs_hook = False
+    # A fork's copies are told by their times, so the order of reading does not matter.
+    forks_name_their_origin = True
+    mark_variables = ()
+    has_database = True
+
+    def home(self, env: Mapping[str, str]) -> str:
+        """It follows the XDG convention on every system."""
+        return home_folder(env, "XDG_DATA_HOME", os.path.join(".local", "share"))
+
+    def other_roots(self, env: Mapping[str, str]) -> list[str]:
+        chosen = env.get("OPENCODE_DB", "")
+        folder = os.path.join(self.home(env), "opencode", os.path.dirname(chosen))
+        return [os.path.normpath(folder)] if os.path.dirname(chosen) else []
+
+    def is_source(self, name: str, depth: int) -> bool:
+        # A preview build has `opencode-<channel>.db`.
+        is_usual = name.startswith("opencode") and name.endswith(".db")
+        return is_usual or name == os.path.basename(os.environ.get("OPENCODE_DB", ""))
+
+    def may_hold_sources(self, name: str, depth: int) -> bool:
+        return False
+
+    def database(self) -> Database:
+        from .sessions import Sessions
+
+        return Sessions()
+
+    def parser(self, thread: str, part: str) -> Parser:
+        from .parser import OpenCodeParser
+
+        return OpenCodeParser(thread, part)
+
+    def waits_for(self, tool: str, status: str) -> str | None:
+        # A wait for permission leaves no trace in the database.
+        return QUESTION if tool == "question" else None
+
+
+HOST = OpenCode()
