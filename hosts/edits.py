@@ -1,6 +1,14 @@
 """Makes the `edit` steps of every host. Paths are absolute, and texts are the files' own, byte for byte.
 
-`call` is the id of the tool call that made the edit, and `at` the time at which it did.
+`call` is the id of the tool call that made the edit, and `at` the time at which it did. Where a host's record
+falls short of the file's bytes, a parser adds these to the step:
+
+    lost       which of the things below it lacks. The store looks for them in the file, and in
+    hints      texts that hold some of the lines as they are; for PLACE, the old text and the new one
+    unsure     the old lines' white space is a guess, which `diff` checks against the repository
+    unplaced   the line numbers are a guess, so it is not folded with the file's other edits
+    asked      it is what the call asked for, and gives way to a record of what it did
+    exact      False if the diff may not apply
 """
 
 from __future__ import annotations
@@ -10,6 +18,8 @@ from ..model import diffs
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..model.saved import Json
+
+CARRIAGE_RETURNS, TABS, LAST_LINE_FEED, PLACE = "carriage returns", "tabs", "last line feed", "place"
 
 
 def edit_from_texts(call: str, path: str, before: str | None, after: str | None, at: int | None) -> Json:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _MAX_COUNT = 2**40
 # In nanoseconds it still fits an integer of SQLite's.
 _MAX_TIME = 2**43
+_SHELL = r"(?i)(?:sh|shell)(?:\.exe)?$"
 
 
 def string(value: object) -> str:
@@ -70,6 +71,19 @@ def content_parts(content: object) -> list[str]:
 
 def content_text(content: object) -> str:
     return "\n".join(content_parts(content))
+
+
+def command_line(item: Json) -> str:
+    """As one would type it, from an item or from a call's arguments."""
+    command = item.get("command", item.get("cmd"))
+    words = strings(command)
+    if len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and re.search(_SHELL, words[0]):
+        return words[-1]
+    if not words:
+        return string(command)
+    import shlex
+
+    return shlex.join(words)
 
 
 def plan_step(steps: object, text_field: str) -> Json:

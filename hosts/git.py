@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ..model.saved import Saved
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..model.saved import Json
@@ -18,6 +20,7 @@ _SWITCHED = r"(?m)^(?:Switched to (?:a new |and reset )?branch|Already on) '(\S+
 _SWITCHING = r"""\bgit\s+(?:checkout|switch)(?![\w-])([^;&|\n]*)"""
 _ELSEWHERE = r"""\b(?:cd|pushd)\s+["']?([/~$][^\s;&"']*|\.\.)"""
 _MOST_FOUND = 100
+_MOST_AWAITED = 16
 
 
 def reported_in(output: str) -> Json:
@@ -56,3 +59,26 @@ def branch_after(command: str, output: str, *, succeeded: bool) -> str | None:
 
 def _creates(flag: str) -> bool:
     return flag in ("--create", "--orphan") or re.fullmatch("-q?[bBcC]", flag) is not None
+
+
+class Checkouts(Saved):
+    """For a parser that gets a command and its result in different records."""
+
+    SAVED = ("awaited",)
+
+    def __init__(self) -> None:
+        # By call: the branch that its command line names, if any.
+        self.awaited: dict[str, str | None] = {}
+
+    def expect(self, call: str, command: str, folder: str) -> None:
+        if switches_branch(command, folder):
+            latest = list(self.awaited.items())[-_MOST_AWAITED:]
+            self.awaited = dict(latest) | {call: branch_after(command, "", succeeded=True)}
+
+    def branch_after(self, result: Json) -> str | None:
+        """`result` is the step that ends a call."""
+        if result["id"] not in self.awaited or result.get("status") not in ("completed", "failed"):
+            return None
+        named = self.awaited.pop(result["id"])
+        printed = branch_after("", result.get("output", ""), succeeded=False)
+        return printed or (named if result["status"] == "completed" else None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..model.draft import MAX_DIFF_BYTES
 from ..model.redact import Redactor
+from .edited_files import restore
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ def clean_diffs(draft: Draft, steps: list[Json], redactor: Redactor) -> None:
     """Redact the diffs among a draft's steps, and cut those that its run has no more room for."""
     for step in steps:
         if step["type"] == "edit":
+            if "lost" in step:
+                restore(step)
             room = max(MAX_DIFF_BYTES - draft.diff_bytes, 0)
             is_cut = byte_size(step["diff"]) > room
             step["diff"] = first_lines(step["diff"], room + _LOOK_AHEAD) if room else ""

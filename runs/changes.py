@@ -36,10 +36,10 @@ class _Patch:
         self.is_exact: bool = edit.get("exact", True)
         # The edit, if its diff was cut. Its own counts are then the true ones.
         self.cut = edit if edit.get("truncated") else None
-        self._is_folded = False
+        self._is_unplaced, self._is_folded = "unplaced" in edit, False
 
     def take(self, later: _Patch) -> None:
-        if self.cut or later.cut:
+        if self.cut or later.cut or self._is_unplaced or later._is_unplaced:
             raise _Mismatch
         if later.before is None and (self.before is None or self.after is None):
             # The file is written anew, and all that it held before the run is known.

@@ -122,6 +122,10 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
 def _edits(steps: list[Json], run: StoredRun) -> list[Json]:
     failed = {step["id"] for step in steps if step["type"] == "tool" and step.get("status") == "failed"}
     made = [step for step in steps if step["type"] == "edit" and step["call"] not in failed]
+    # What a call only asked for counts once it has succeeded, and if the host has no record of what it did.
+    completed = {step["id"] for step in steps if step["type"] == "tool" and step.get("status") == "completed"}
+    unrecorded = completed - {edit["call"] for edit in made if "asked" not in edit}
+    made = [edit for edit in made if "asked" not in edit or edit["call"] in unrecorded]
     # Rows' times are not always in order, but one agent's edits are.
     latest = run.started_at or 0
     for edit in made:

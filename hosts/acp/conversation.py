@@ -132,7 +132,7 @@ class Conversation:
             if state == "idle" and (prompt.running or (prompt.accepted and update.get("stopReason"))):
                 return self._end(session, prompt, update, at)
         elif not (kind == "tool_call_update" and session.last and session.last.left_running(update)):
-            prompt.update(update)
+            prompt.update(update, at)
         return []
 
     def _begin(self, session: _Session, at: int) -> list[Prompt]:

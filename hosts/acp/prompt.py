@@ -48,12 +48,13 @@ class Prompt:
         self._steps: dict[tuple[str, str], list[str] | Call] = {}
         self._broken_at: int | None = None
 
-    def update(self, update: Json) -> None:
+    def update(self, update: Json, at: int) -> None:
         kind = label(update.get("sessionUpdate"))
         if kind in _SPEECH:
             self._speech(kind, update)
         elif kind in ("tool_call", "tool_call_update"):
-            self._tool(update).update(update)
+            (call := self._tool(update)).update(update)
+            call.note_time(at)
         elif kind == "tool_call_content_chunk":
             self._tool(update).add_content(update.get("content"))
         elif kind in ("terminal_update", "terminal_output_chunk"):
@@ -145,12 +146,12 @@ class Prompt:
         for text in self.inputs:
             turn.ask(text)
         turn.say(self.answer)
-        turn.steps = [
-            step.step(self.folder)
-            if isinstance(step, Call)
-            else {"type": kind, "id": id, "text": "".join(step)}
-            for (kind, id), step in self._steps.items()
-        ] + ([self.plan] if self.plan else [])
+        for (kind, id), step in self._steps.items():
+            if isinstance(step, Call):
+                turn.steps += step.steps(self.folder)
+            else:
+                turn.steps.append({"type": kind, "id": id, "text": "".join(step)})
+        turn.steps += [self.plan] if self.plan else []
         turn.requests, turn.metered = self.meter.reading()
         return turn
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import binascii
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ...model.paths import joined
-from ..fields import content_text, label, mapping, mappings, string
+from ..edits import PLACE, edit_from_texts
+from ..fields import command_line, content_text, label, mapping, mappings, string
 
 if TYPE_CHECKING:
     from ...model.saved import Json
@@ -19,6 +21,7 @@ _GOOSE_KINDS = {
     **dict.fromkeys(("write", "edit", "text_editor"), "edit"),
     **dict.fromkeys(("read", "read_image", "tree"), "read"),
 }
+_SEND_WHOLE_FILES = ("gemini",)
 _FIELDS = ("name", "title", "kind", "status", "rawInput", "rawOutput", "content", "locations")
 
 
@@ -30,6 +33,9 @@ class Call:
         self._diffs: list[Json] = []
         self._terminal = ""
         self._printed = bytearray()
+        self._exit_status: Json = {}
+        self.started_at: int | None = None
+        self.completed_at: int | None = None
 
     def update(self, fields: Json) -> None:
         self._fields.update({key: fields[key] for key in _FIELDS if fields.get(key) not in (None, [], {})})
@@ -43,6 +49,12 @@ class Call:
         for item in content:
             self._terminal = label(item.get("terminalId")) or self._terminal
 
+    def note_time(self, at: int) -> None:
+        """Call it after each update."""
+        self.started_at = self.started_at or at
+        if self.status in ("completed", "failed"):
+            self.completed_at = self.completed_at or at
+
     def add_content(self, item: object) -> None:
         self.update({"content": [*mappings(self._fields.get("content")), item]})
 
@@ -50,6 +62,7 @@ class Call:
         """In v2 a command's output comes apart from its call, whole or in pieces, in base64."""
         if update.get("terminalId") != self._terminal:
             return
+        self._exit_status = mapping(update.get("exitStatus")) or self._exit_status
         if "output" in update:
             self._printed.clear()
         try:
@@ -103,7 +116,35 @@ class Call:
         changes = [{key: diff[key] for key in diff if key not in ("type", "_meta")} for diff in self._diffs]
         return self._fields.get("rawInput", {"title": self.title} | ({"diffs": changes} if changes else {}))
 
-    def step(self, folder: str) -> Json:
+    def steps(self, folder: str) -> list[Json]:
+        return [self._step(folder), *(self._edits(folder) if self.status == "completed" else ())]
+
+    def _edits(self, folder: str) -> Iterator[Json]:
+        """Agents send a whole file, or only the part that changed, and do not say which."""
+        for index, diff in enumerate(self._diffs):
+            old, new = diff.get("oldText"), string(diff.get("newText"))
+            if not (path := label(diff.get("path"))) or "newText" not in diff:
+                continue
+            path, kind = joined(folder, path), mapping(diff.get("_meta")).get("kind")
+            before, after = string(old) or None, None if kind == "delete" else new
+            edit = edit_from_texts(self.id, path, before, after, self.completed_at) | {
+                "id": f"{self.id} {index}"
+            }
+            if before and after is not None and self._host not in _SEND_WHOLE_FILES:
+                edit |= {"lost": [PLACE], "hints": [before, after], "exact": False, "unplaced": True}
+            yield edit
+
+    def _command(self) -> str | None:
+        arguments = mapping(self._fields.get("rawInput"))
+        return (command_line(arguments) or None) if self.kind == "execute" or self._terminal else None
+
+    def _exit_code(self) -> int | None:
+        raw = mapping(self._fields.get("rawOutput"))
+        places = (raw, mapping(self._meta.get("terminal_exit")), self._exit_status)
+        codes = (place.get(key) for place in places for key in ("exit_code", "exitCode"))
+        return next((code for code in codes if type(code) is int), None)
+
+    def _step(self, folder: str) -> Json:
         places = mappings(self._fields.get("locations")) + self._diffs
         places += [change for diff in self._diffs for change in mappings(diff.get("changes"))]
         paths = [label(place.get(key)) for place in places for key in ("oldPath", "path")]
@@ -116,6 +157,10 @@ class Call:
             "input": self.input,
             "output": self._output(),
             "paths": list(dict.fromkeys(joined(folder, p) for p in paths if p)),
+            "command": self._command(),
+            "exit_code": self._exit_code(),
+            "started_at": self.started_at,
+            "completed_at": self.completed_at,
         }
 
     def _output(self) -> object:

@@ -13,6 +13,7 @@ from ..fields import absolute_path, content_text, label, mapping, mappings, stri
 from ..parser import Held, OpenTurn, Parser
 from ..protocol import HIDDEN_MARK
 from . import prompts
+from .calls import Calls
 from .message import Message
 from .queue import Queue
 from .tools import TaskList, result_step
@@ -31,13 +32,20 @@ _ROOT = "root"
 # Before this, a prompt with no parent is as often a /clear or a lost link as a rewind to the start.
 _FIRST_VERSION_WITH_TRUE_ROOTS = [2, 1, 207]
 _CONVERSATION = ("user", "assistant", "system", "attachment")
+# The rows that give a title, and the field that holds it. A later kind goes before an earlier one.
+_TITLES = {
+    "summary": "summary",
+    "ai-title": "aiTitle",
+    "agent-name": "agentName",
+    "custom-title": "customTitle",
+}
 _TRIGGERS = {prompts.NOTIFICATION: "notification", prompts.PEER: "peer"}
 
 
 class ClaudeParser(Parser):
     SAVED = (
         *Parser.SAVED,
-        *("tree", "queue", "tasks", "turns", "replies", "compacted_at"),
+        *("tree", "queue", "tasks", "calls", "title_rank", "turns", "replies", "compacted_at"),
         *("ended_key", "ended_prompt_id", "ended_message", "local_prompt_id"),
     )
     TURN = ClaudeTurn
@@ -47,6 +55,8 @@ class ClaudeParser(Parser):
         super().__init__(thread, part)
         self._is_subagent = bool(part)
         self.tree, self.queue, self.tasks = Tree(), Queue(self.held), TaskList(self.held)
+        self.calls = Calls(self.held)
+        self.title_rank = 0
         # These number the turns and replies of a file whose rows have no uuids.
         self.turns = self.replies = 0
         # Set from a compaction until the next prompt, while old rows may be appended again.
@@ -68,6 +78,10 @@ class ClaudeParser(Parser):
             self._row(kind, record)
         elif kind == "queue-operation":
             self.queue.operate(record, self.version, self.time_of(record))
+        elif kind == "call-started":
+            self.calls.started(record, self.time_of(record))
+        elif type(kind) is str and kind in _TITLES:
+            self._name_thread(kind, record)
         elif kind == "cost-state":
             self._exiting()
         elif kind == "continued-in" and (turn := self.open.get(self.tree.latest)):
@@ -89,6 +103,13 @@ class ClaudeParser(Parser):
                 and turn.stop_reason == "end_turn"
             ):
                 self._guess(turn, gone=False, by_silence=False)
+
+    def _name_thread(self, kind: str, row: Json) -> None:
+        rank, title = list(_TITLES).index(kind), string(row.get(_TITLES[kind]))
+        # A summary is as often of another thread.
+        is_own = kind != "summary" or label(row.get("leafUuid")) in self.tree.owners
+        if title and is_own and rank >= self.title_rank and not self._is_subagent:
+            self.title, self.title_rank = title, rank
 
     # Which turn a row belongs to.
 
@@ -229,7 +250,7 @@ class ClaudeParser(Parser):
         turn.anchor = parent or (_ROOT if "parentUuid" in row and not follows else "")
         turn.follows_gap = self.turns == 1 and bool(parent) and parent not in self.tree.owners
         turn.folder = absolute_path(row.get("cwd"))
-        turn.branch = branch if (branch := label(row.get("gitBranch"))) not in ("", "HEAD") else None
+        turn.note_branch(row)
         alias = f"{self.thread}:{prompt_id}" if prompt_id else None
         if is_side:
             turn.audience, turn.trigger = REPORTS, "subagent"
@@ -314,8 +335,10 @@ class ClaudeParser(Parser):
         self._note_origin(turn, row)
         self.version = label(row.get("version")) or self.version
         turn.last_reply = reply
+        turn.note_branch(row)
         turn.take_reply(row, blocks, at, reply if _uuid(row) else self.thread + reply)
         for block in blocks if calls_tool else ():
+            self.calls.called(block, row, at, is_side=turn.is_side)
             self._call(turn, block, at)
         if reply in self.stops:
             self._close(turn, "completed")
@@ -342,12 +365,12 @@ class ClaudeParser(Parser):
         at = self.time_of(row)
         turn = self._running(key, at)
         if turn is None:
-            if key:
-                self._late(key).steps += map(result_step, results)
+            for block in results if key else ():
+                self.calls.finish(self._late(key), result_step(block, at), row, at, is_side=self._is_subagent)
             return
         turn.message.has_results = True
         for block in results:
-            turn.steps.append(step := result_step(block))
+            self.calls.finish(turn, step := result_step(block, at), row, at, is_side=turn.is_side)
             if (
                 self.held
                 and (message := self._take_held(f"message {step['id']}"))
@@ -463,6 +486,7 @@ class ClaudeParser(Parser):
             return False
         turn.check_usage()
         if turn.is_side == self._is_subagent:
+            self.calls.seen_files.clear()
             self.ended_key, self.ended_prompt_id, self.ended_message = turn.key, turn.prompt_id, turn.message
         for text in self.queue.collect() if not turn.is_side else ():
             turn.ask(text)

@@ -10,10 +10,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ...model.saved import Json
 
+SHELLS = ("Bash", "PowerShell")
 _KINDS = {
     **dict.fromkeys(("Read", "NotebookRead"), "read"),
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),
-    **dict.fromkeys(("Bash", "PowerShell"), "execute"),
+    **dict.fromkeys(SHELLS, "execute"),
     **dict.fromkeys(("Grep", "Glob", "LS"), "search"),
     **dict.fromkeys(("WebFetch", "WebSearch", "web_fetch", "web_search"), "fetch"),
     **dict.fromkeys(("Agent", "Task", "TodoWrite", "TaskCreate", "TaskUpdate"), "think"),
@@ -22,22 +23,25 @@ _KINDS = {
 _MAX_TASKS = 100
 
 
-def call_steps(block: Json) -> list[Json]:
+def call_steps(block: Json, at: int | None) -> list[Json]:
     """The call has no status of its own, since its result may have been written before it."""
     name, arguments = label(block.get("name")), mapping(block.get("input"))
     path = label(arguments.get("file_path") or arguments.get("notebook_path"))
-    call = {
+    call: Json = {
         "type": "tool",
         "id": label(block.get("id")),
         "name": name,
         "kind": _KINDS.get(name, "other"),
         "input": arguments,
         "paths": [path] if path else [],
+        "started_at": at,
     }
+    if name in SHELLS:
+        call["command"] = string(arguments.get("command"))
     return [call, plan_step(arguments.get("todos"), "content")] if name == "TodoWrite" else [call]
 
 
-def result_step(block: Json) -> Json:
+def result_step(block: Json, at: int | None) -> Json:
     # A tool that the API runs reports its failure as the type of its content.
     failed = block.get("is_error") is True or string(mapping(block.get("content")).get("type")).endswith(
         "error"
@@ -47,6 +51,7 @@ def result_step(block: Json) -> Json:
         "id": label(block.get("tool_use_id")),
         "status": "failed" if failed else "completed",
         "output": content_text(block.get("content")),
+        "completed_at": at,
     }
 
 

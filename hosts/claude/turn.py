@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from ...model.draft import PARTLY_METERED
 from ...model.text import fingerprint
-from ..fields import string
+from ..fields import label, string
 from ..parser import OpenTurn
 from .message import Message
 from .tools import call_steps, result_step
@@ -29,7 +29,7 @@ class ClaudeTurn(OpenTurn):
         *OpenTurn.SAVED,
         *("phase", "is_side", "prompt_id", "follows", "anchor", "replied_at", "message"),
         *("is_objected", "answer_is_fixed", "result_is_final", "closes_after", "undoes", "typed"),
-        *("is_forked_skill", "began_with_note"),
+        *("is_forked_skill", "began_with_note", "stated_branch"),
     )
 
     def __init__(self, key: str = "", id: str = "", started_at: int | None = None) -> None:
@@ -41,6 +41,7 @@ class ClaudeTurn(OpenTurn):
         # Whether a skill answers it from a sub-agent, and whether Claude wrote its prompt by itself.
         self.is_forked_skill = self.began_with_note = False
         self.prompt_id = ""
+        self.stated_branch = ""
         # The turn that it follows, and the row of that turn which its prompt names as its parent.
         self.follows = self.anchor = ""
         self.replied_at: int | None = None
@@ -79,12 +80,12 @@ class ClaudeTurn(OpenTurn):
         self.requests += message.requests(row["message"], at)
         aborted = row.get("isAbortedMidStream") is True
         for index, block in enumerate(blocks):
-            self._take_block(block, f"{self.last_reply}:{index}", aborted)
+            self._take_block(block, f"{self.last_reply}:{index}", at, aborted)
         self.stop_reason, self.replied_at, self.is_objected = message.stop_reason or None, at, False
         working = aborted or message.calls_tool or message.stop_reason in ("tool_use", "pause_turn")
         self.phase = WORKING if working else ANSWERED
 
-    def _take_block(self, block: Json, id: str, aborted: bool) -> None:
+    def _take_block(self, block: Json, id: str, at: int | None, aborted: bool) -> None:
         kind, message = block.get("type"), self.message
         if kind == "text" and (text := string(block.get("text"))):
             self.steps.append({"type": "message", "id": id, "text": text})
@@ -97,13 +98,18 @@ class ClaudeTurn(OpenTurn):
             self.steps.append({"type": "thought", "id": id, "text": text})
             message.characters += len(text)
         elif kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
-            self.steps += (steps := call_steps(block))
+            self.steps += (steps := call_steps(block, at))
             message.calls_tool |= kind == "tool_use"
             message.characters += sum(
                 len(key) + len(string(value)) for key, value in steps[0]["input"].items()
             )
         elif "tool_use_id" in block:
-            self.steps.append(result_step(block))
+            self.steps.append(result_step(block, at))
+
+    def note_branch(self, row: Json) -> None:
+        """Rows go on naming the old branch for a while after a checkout, so only a change is news."""
+        if (branch := label(row.get("gitBranch"))) not in ("", "HEAD", self.stated_branch):
+            self.branch = self.stated_branch = branch
 
     def deliver(self, answer: str) -> None:
         """The answer came through a tool."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from ...model.paths import is_within, joined
 from ...model.saved import Saved
 from ..fields import content_text, label, mapping
+from ..git import Checkouts
 from ..parser import Held
 from . import tools
+from .edits import patch_edits
 from .outcome import Outcome
 
 TYPE_CHECKING = False
@@ -22,7 +25,7 @@ OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_outpu
 
 
 class Calls(Saved):
-    SAVED = ("awaited", "running", "described", "count")
+    SAVED = ("awaited", "running", "described", "count", "checkouts")
 
     def __init__(self, held: dict[str, Held]) -> None:
         self._held = held
@@ -33,6 +36,7 @@ class Calls(Saved):
         # The names of the API's own calls whose item has come, and whose response item has not.
         self.described: list[str] = []
         self.count = 0
+        self.checkouts = Checkouts()
 
     def begin_turn(self) -> None:
         for id in self.awaited:
@@ -43,6 +47,8 @@ class Calls(Saved):
         """`has_items` says that the tools which a script calls leave items, so that it is no call itself."""
         steps = tools.call_steps(payload, cwd)
         call, id = steps[0], steps[0]["id"]
+        call["started_at"] = at
+        self.expect_checkout(call, label(mapping(call["input"]).get("workdir")), cwd)
         if payload.get("type") in _SELF_CONTAINED:
             return self._self_contained(call, payload)
         argument = _POLLS.get(call["name"])
@@ -50,12 +56,18 @@ class Calls(Saved):
         self.awaited[id] = "" if polled is None else f"{argument} {label(str(polled))}"
         if len(self.awaited) > _REMEMBERED:
             del self.awaited[next(iter(self.awaited))]
+        if call["kind"] == "edit" and not has_items:
+            steps += patch_edits(call, cwd, at)
         if call["name"] != "exec" or type(call["input"]) is not str:
             return steps
         if has_items:
             self._held[f"script {id}"] = Held(call["input"], at)
             return tools.script_steps(payload)
         return tools.script_steps(payload) + steps
+
+    def expect_checkout(self, call: Json, folder: str, cwd: str) -> None:
+        if call.get("command") and is_within(joined(cwd, folder), cwd):
+            self.checkouts.expect(call["id"], call["command"], cwd)
 
     def _self_contained(self, call: Json, payload: Json) -> list[Json]:
         if call["name"] in self.described:
@@ -70,6 +82,8 @@ class Calls(Saved):
         id = step["id"]
         was_called = id in self.awaited or any(id == call for _, call in self.running.values())
         self.running = {session: call for session, call in self.running.items() if call[1] != id}
+        if not step["started_at"]:
+            del step["started_at"]  # That of the model's call stands.
         if is_legacy_command and was_called:
             # The model's name for the tool, and its arguments, stand.
             step = {key: step[key] for key in step if key not in ("name", "input")}
@@ -78,7 +92,7 @@ class Calls(Saved):
         self.awaited.pop(id, None)
         return [step]
 
-    def output(self, payload: Json, run: str) -> list[tuple[str, Json]]:
+    def output(self, payload: Json, run: str, at: int | None) -> list[tuple[str, Json]]:
         """The steps that an output updates, each with its run: a command can outlive its turn."""
         id = label(payload.get("call_id"))
         if id not in self.awaited:
@@ -88,7 +102,9 @@ class Calls(Saved):
             mapping(payload.get("output")).get("content")
         )
         outcome = Outcome(text)
-        step = {"type": "tool", "id": id, "status": outcome.status, "output": text}
+        step: Json = {"type": "tool", "id": id, "status": outcome.status, "output": text}
+        ending = {"status": outcome.status, "completed_at": at}
+        step |= ending if polled or not outcome.session else {}
         if script:
             # A script that throws has no item to say so.
             failure = tools.tool_step(id, "exec", script.text) | step
@@ -104,5 +120,10 @@ class Calls(Saved):
                 del self.running[next(iter(self.running))]
         elif polled in self.running and (outcome.exit_code is not None or text.startswith("Script")):
             owner, command = self.running.pop(polled)
-            return [(run, step), (owner, {"type": "tool", "id": command, "status": outcome.status})]
+            return [
+                (run, step),
+                (owner, {"type": "tool", "id": command, "exit_code": outcome.exit_code} | ending),
+            ]
+        elif not polled and outcome.exit_code is not None:
+            step["exit_code"] = outcome.exit_code
         return [(run, step)]

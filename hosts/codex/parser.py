@@ -6,11 +6,12 @@ import re
 
 from ...model.draft import FOLLOW, PARTLY_METERED, REPORTS, WIRE, Draft, Retraction, Revert, run_digest
 from ...model.text import fingerprint
-from ..fields import absolute_path, content_parts, count, label, mapping, string, strings
+from ..fields import absolute_path, command_line, content_parts, count, label, mapping, string, strings
 from ..parser import REMEMBERED_TURNS, Held, Parser
 from ..protocol import HIDDEN_MARK
 from . import prompts, tools
 from .calls import CALLS, OUTPUTS, Calls
+from .edits import recorded_edits
 from .turn import KEY, CodexTurn, Header
 from .usage import Meter
 
@@ -302,10 +303,13 @@ class CodexParser(Parser):
             turn.spoke_last = False
         elif kind in OUTPUTS:
             turn = self.open.get(KEY)
-            for run, step in self.calls.output(item, turn.id if turn else self.last_run):
+            for run, step in self.calls.output(
+                item, turn.id if turn else self.last_run, self.time_of(record)
+            ):
                 is_current = turn and run == turn.id and turn.status != "completed"
                 sink = self._working(record) if is_current else None
                 (sink or self._addendum(run)).steps.append(step)
+                self._follow_checkout(step, sink)
         elif kind == "agent_message" and (turn := self.open.get(KEY)) and turn.trigger == "subagent":
             # Another agent's message. The first is a sub-agent's task, where no prompt is.
             if not turn.prompt and not turn.has_worked:
@@ -315,14 +319,25 @@ class CodexParser(Parser):
         is_legacy_command = item.get("type") == "exec_command_end"
         if is_legacy_command and item.get("source") == "unified_exec_interaction":
             return
+        step["started_at"] = count(event.get("started_at_ms")) or None
+        step["completed_at"] = at = count(event.get("completed_at_ms")) or self.time_of(record)
+        self.calls.expect_checkout(step, label(item.get("cwd")).removeprefix("file://"), self.cwd)
         steps = self.calls.item(step, is_legacy_command=is_legacy_command)
         sink = self._sink(event, record)
         if sink is None:
             return
-        sink.steps += steps
+        sink.steps += steps + recorded_edits(step, self.cwd, at)
+        self._follow_checkout(step, sink)
         if item.get("source") == "user_shell" and not sink.prompt and not sink.answer:
             sink.trigger = "shell"
-            sink.ask("!" + tools.command_line(item))
+            sink.ask("!" + command_line(item))
+
+    def _follow_checkout(self, result: Json, run: Draft | None) -> None:
+        """A rollout names only the branch on which its thread began."""
+        if branch := self.calls.checkouts.branch_after(result):
+            self.header.branch = branch
+            if run:
+                run.branch = branch
 
     def _sink(self, event: Json, record: Json) -> Draft | None:
         """Where a finished call or a request goes. A background command can outlive its turn."""

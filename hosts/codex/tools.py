@@ -10,7 +10,7 @@ import json
 import re
 
 from ...model.paths import joined
-from ..fields import content_text, label, mapping, mappings, plan_step, string, strings
+from ..fields import command_line, content_text, label, mapping, mappings, plan_step, string, strings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,9 @@ def call_steps(payload: Json, cwd: str) -> list[Json]:
     # The API's own tools are told by their type alone.
     name = name or label(payload.get("type")).removesuffix("_call")
     call = tool_step(payload.get("call_id"), f"{namespace}.{name}" if namespace else name, arguments)
-    if patch := _patch_in(name, arguments):
+    if name in SHELLS:
+        call["command"] = command_line(mapping(arguments))
+    if patch := patch_in(name, arguments):
         folder = joined(cwd, label(mapping(arguments).get("workdir")))
         call |= {"kind": "edit", "paths": _absolute(re.findall(_PATCHED_FILE, patch), folder)}
     elif name == "view_image":
@@ -48,7 +50,7 @@ def call_steps(payload: Json, cwd: str) -> list[Json]:
     return [call, plan_step(mapping(arguments).get("plan"), "step")] if name == "update_plan" else [call]
 
 
-def _patch_in(name: str, arguments: object) -> str:
+def patch_in(name: str, arguments: object) -> str:
     if name == "apply_patch":
         return string(arguments) or string(mapping(arguments).get("input"))
     # Before it had a tool for that, the model gave its patches to the shell.
@@ -89,7 +91,8 @@ def item_step(item: Json, cwd: str) -> Json | None:
 
 def _command(item: Json, id: str, cwd: str) -> Json:
     call = tool_step(id, "exec_command", {"cmd": command_line(item)})
-    call["output"] = string(item.get("aggregated_output"))
+    call |= {"output": string(item.get("aggregated_output")), "command": command_line(item)}
+    call["exit_code"] = item["exit_code"] if type(item.get("exit_code")) is int else None
     parsed = mappings(item.get("parsed_cmd"))
     if len(parsed) == 1:
         call["kind"] = _COMMAND_KINDS.get(label(parsed[0].get("type")), "execute")
@@ -161,11 +164,6 @@ _ITEMS = {
     "CollabAgentToolCall": _agent_call,
     "Extension": _extension,
 }
-
-
-def command_line(item: Json) -> str:
-    words = strings(item.get("command"))
-    return words[2] if len(words) == 3 and words[1] in ("-lc", "-c") else " ".join(words)
 
 
 def tool_step(id: object, name: str, arguments: object) -> Json:

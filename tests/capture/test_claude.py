@@ -184,7 +184,7 @@ def test_tool_calls_are_capped_and_marked(project):
     assert (write.truncated, write.input["file_path"], write.output) == (
         True,
         "/a/b.py",
-        "y" * 2000 + "… [cut]",
+        "y" * 1000 + "\n… [cut] …\n" + "y" * 1000,
     )
     assert (todo.truncated, run.plan) == (False, (("Test", "pending"),))
 

@@ -1,0 +1,78 @@
+"""Matches each tool call with its result, for what neither row says alone."""
+
+from __future__ import annotations
+
+import re
+
+from ...model.saved import Saved
+from ..fields import absolute_path, label, mapping, string
+from ..git import Checkouts
+from .edits import recorded_edits
+from .seen_files import SeenFiles
+from .tools import SHELLS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ...model.draft import Draft
+    from ...model.saved import Json
+    from ..parser import Held
+
+_REMEMBERED = 64
+_EXIT_CODE = r"(?:Error: )?Exit code (-?\d{1,12})\b"
+# The command goes on, or Claude has taken an exit code other than 0 for a success, as with grep.
+_WITHOUT_EXIT_CODE = ("backgroundTaskId", "interrupted", "returnCodeInterpretation")
+_IN_BACKGROUND = r"Command (?:running in|was manually|did not complete .{0,80}) ?.{0,20}background"
+
+
+class Calls(Saved):
+    SAVED = ("shells", "starts", "checkouts")
+
+    def __init__(self, held: dict[str, Held]) -> None:
+        # Of the calls whose result is still to come: which run a command, and when each was let run.
+        self.shells: list[str] = []
+        self.starts: dict[str, int] = {}
+        self.checkouts = Checkouts()
+        self.seen_files = SeenFiles(held)
+
+    def called(self, block: Json, row: Json, at: int | None, *, is_side: bool) -> None:
+        id, name, arguments = label(block.get("id")), label(block.get("name")), mapping(block.get("input"))
+        if name in SHELLS:
+            self.shells = [*self.shells[-_REMEMBERED:], id]
+            self.checkouts.expect(id, string(arguments.get("command")), absolute_path(row.get("cwd")) or "")
+        elif is_side:
+            self.seen_files.called(id, name, arguments, at)
+
+    def started(self, row: Json, at: int | None) -> None:
+        """A `call-started` row, which comes after any wait for permission."""
+        if at:
+            self.starts = dict(list(self.starts.items())[-_REMEMBERED:]) | {label(row.get("toolUseId")): at}
+
+    def finish(self, run: Draft, step: Json, row: Json, at: int | None, *, is_side: bool) -> None:
+        """Give the run the step that ends a call, and what the call did."""
+        id, result = step["id"], mapping(row.get("toolUseResult"))
+        if id in self.starts:
+            step["started_at"] = self.starts.pop(id)
+        if id in self.shells:
+            self.shells.remove(id)
+            step["exit_code"] = _exit_code(step, result)
+            run.branch = self.checkouts.branch_after(step) or run.branch
+        rebuilt = self.seen_files.edits(step, at) if is_side else []
+        run.steps += [step, *(recorded_edits(id, result, at) or rebuilt)]
+        if "gitOperation" in result:
+            run.steps += _git_steps(mapping(result["gitOperation"]))
+
+
+def _exit_code(step: Json, result: Json) -> int | None:
+    if step["status"] == "failed":
+        return int(code[1]) if (code := re.match(_EXIT_CODE, step["output"])) else None
+    return None if any(map(result.get, _WITHOUT_EXIT_CODE)) or re.match(_IN_BACKGROUND, step["output"]) else 0
+
+
+def _git_steps(operation: Json) -> list[Json]:
+    commit, request = mapping(operation.get("commit")), mapping(operation.get("pr"))
+    steps: list[Json] = []
+    if re.fullmatch("[0-9a-f]{7,64}", label(commit.get("sha"))):
+        steps.append({"type": "commit", "id": commit["sha"], "branch": label(commit.get("branch")) or None})
+    if request.get("action") == "created" and label(request.get("url")):
+        steps.append({"type": "pull_request", "id": request["url"]})
+    return steps
