@@ -2,9 +2,11 @@
 
 import sys
 
+from ..model.text import json_line
 from ..runs.costs import refresh_costs
 from ..runs.export import WRITERS
 from ..runs.load import load_runs
+from ..runs.portable import export_lines
 from ..runs.queries import find_runs
 from . import export_otlp
 from .arguments import command_parser
@@ -27,5 +29,8 @@ def main(argv: list[str]) -> int:
         parser.error("--follow and --include-text need --otlp")
     with caught_up(refresh_costs) as store:
         oldest_first = reversed(find_runs(store, selection_of(arguments)))
-        WRITERS[arguments.format or "jsonl"](load_runs(store, oldest_first), sys.stdout)
+        if arguments.format in (None, "jsonl"):
+            sys.stdout.writelines(json_line(line) + "\n" for line in export_lines(store, oldest_first))
+        else:
+            WRITERS[arguments.format](load_runs(store, oldest_first), sys.stdout)
     return 0

@@ -50,27 +50,29 @@ def caught_up(*refreshes: Callable[[Store], None], must_write: bool = False) -> 
 def _catch_up(store: Store) -> None:
     if not needs_upgrade(store):
         _read_news(store)
+    # Also asked afterwards: a file that gives a run which was imported is read again, like an old one.
+    if not needs_upgrade(store):
         return
     from ..receipts.upgrade import Upgrade
 
     upgrade = Upgrade(store)
     upgrade.identify_again()
     _read_news(store)
-    with _progress_bar("Upgrading the store", upgrade.size()) as progress:
+    with progress_bar("Upgrading the store", upgrade.size()) as progress:
         upgrade.run(progress)
 
 
 def _read_news(store: Store) -> None:
     began_at = now()
     threads = CatchUp(store).survey()
-    with _progress_bar("Reading history", sum(threads.values())) as progress:
+    with progress_bar("Reading history", sum(threads.values())) as progress:
         unreadable = catch_up_in_bulk(store, threads, progress, began_at)
     for path, reason in unreadable.items():
         warn(f"{path} cannot be read: {reason}")
 
 
 @contextmanager
-def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     if total < _BYTES_WORTH_A_BAR or not sys.stderr.isatty():
         yield lambda _: None
         return

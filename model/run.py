@@ -125,6 +125,8 @@ class AgentRun(NamedTuple):
     commits: tuple[Commit, ...] = ()
     pull_requests: tuple[PullRequest, ...] = ()
     subagents: tuple["AgentRun", ...] = ()
+    machine: str | None = None
+    remote: str | None = None
 
     def family(self) -> Iterator["AgentRun"]:
         """This run, and then its sub-agents' at every depth."""

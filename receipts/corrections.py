@@ -123,6 +123,8 @@ class Correction:
             update_run(store, run, draft, run.status, now())
         if run is None or not provenance.speaks_for(run):
             return
+        if run.imported and identity.is_behind(draft, run):
+            return  # The file is an earlier copy than the one that the export was made from.
         parent = family.parent_of(store, draft, self._thread)
         if parent and parent.is_erased and not run.is_erased:
             erase(store, [run.digest])
@@ -136,7 +138,7 @@ class Correction:
         was_open, run.source = run.status == "open", provenance.source
         details.drop_details(store, [run.id])
         details.add_details(store, run.id, prepared)
-        revised = "UPDATE runs SET revision = ?, redaction = ? WHERE id = ?"
+        revised = "UPDATE runs SET revision = ?, redaction = ?, imported = NULL WHERE id = ?"
         store.run(revised, provenance.revision, REDACTION, run.id)
         if draft.status == "open" and not was_open:
             # Silence, a hook or the recorder has ended it, where the source has no record of an end.

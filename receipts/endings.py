@@ -123,5 +123,5 @@ def _recorder_state(store: Store, run: StoredRun) -> str:
 
 def has_open_turns(store: Store) -> bool:
     """Whether there is anything that could end without a file's being written."""
-    stranded = "SELECT 1 FROM runs WHERE status = 'open' AND source IS NULL"
+    stranded = "SELECT 1 FROM runs WHERE status = 'open' AND source IS NULL AND imported IS NULL"
     return bool(store.value(f"SELECT 1 FROM sources WHERE due IS NOT NULL UNION ALL {stranded} LIMIT 1"))

@@ -20,7 +20,11 @@ def announce(store: Store, run: StoredRun, kind: str, ended_at: int) -> bool:
     if run.audience < FOLLOW or kind == run.announced:
         return False
     moment = now()
-    if ended_at < min(store.meta("surveyed_at"), moment) - _LATE_MS or _was_unread(store, run, ended_at):
+    if (
+        run.imported
+        or ended_at < min(store.meta("surveyed_at"), moment) - _LATE_MS
+        or _was_unread(store, run, ended_at)
+    ):
         ended_at = HISTORY
     insert = "INSERT INTO events (run, kind, stored_at, ended_at) VALUES (?, ?, ?, ?)"
     store.run(insert, run.id, kind, moment, ended_at)

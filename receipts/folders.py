@@ -43,11 +43,13 @@ def checkout(folder: str) -> tuple[str | None, str | None]:
     return (os.path.dirname(common) if os.path.basename(common) == ".git" else common), folder
 
 
-def repo_folder(folder: str, repo: str | None, worktree: str | None) -> str:
+def repo_folder(folder: str, repo: str | None, worktree: str | None, machine: str | None = None) -> str:
     """A folder's path in the main checkout, so that a file has one name in every worktree.
 
-    `repo` and `worktree` are a thread's, for a worktree that has been deleted.
+    `repo` and `worktree` are a thread's, for a worktree that has been deleted or is on another `machine`.
     """
+    if machine:
+        return repo + folder[len(worktree) :] if repo and worktree and is_within(folder, worktree) else folder
     if not os.path.isabs(folder):
         return folder
     folder = resolved(folder)

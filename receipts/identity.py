@@ -65,6 +65,10 @@ def has_other_words(run: StoredRun, draft: Draft, provenance: Provenance) -> boo
     return provenance.speaks_for(run) and not provenance.is_copy and not is_same_record
 
 
+def is_behind(draft: Draft, run: StoredRun) -> bool:
+    return max(draft.active_at, draft.completed_at or 0) < run.active_at
+
+
 def may_change(run: StoredRun, draft: Draft, provenance: Provenance) -> bool:
     """Whether the draft says more of the run than is stored. Once a run has ended for good, none does."""
     is_further = draft.active_at > run.active_at or not draft.active_at

@@ -9,7 +9,7 @@ from ..hosts.git import reported_in
 from ..model.clock import now
 from .folders import repo_folder
 from .steps import pack
-from .stored_diffs import changes_in, clean_diffs
+from .stored_diffs import changes_in, clean_diffs, redact_diffs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,6 +79,16 @@ class Preparer:
             if key not in prepared.requests or request.output >= prepared.requests[key].output:
                 prepared.requests[key] = request
 
+    def prepare_stored(self, draft: Draft) -> Prepared:
+        """For a run that another store has cut to size. It must lose nothing but secrets."""
+        prepared = Prepared(draft)
+        prepared.error = draft.error and self._redactor.whole(draft.error)
+        if draft.steps:
+            redact_diffs(draft.steps, self._redactor)
+            prepared.chunks = [pack(draft.steps, self._redactor, is_cut=True)]
+            prepared.tags = list(self._tags(draft.steps))
+        return prepared
+
     def _tags(self, steps: list[Json]) -> Iterator[tuple[str, str]]:
         """An edit is tagged with its path and its call, since the call may yet fail."""
         for step in steps:
@@ -98,5 +108,6 @@ class Preparer:
     def _edit_tag(self, path: str, call: str) -> tuple[str, str]:
         folder, name = os.path.split(self._redactor.whole(path))
         if folder not in self._in_repo:
-            self._in_repo[folder] = repo_folder(folder, self._thread.repo, self._thread.worktree)
+            thread = self._thread
+            self._in_repo[folder] = repo_folder(folder, thread.repo, thread.worktree, thread.machine)
         return "edit", f"{os.path.join(self._in_repo[folder], name)}\n{call}"

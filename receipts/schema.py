@@ -192,6 +192,9 @@ MIGRATIONS = (
     -- machine's, and so must not be looked for on this one's disk.
     ALTER TABLE runs ADD COLUMN machine TEXT;
     ALTER TABLE threads ADD COLUMN machine TEXT;
+    -- `imported` is that of `StoredRun`, and `usd` what an imported request cost at its source.
+    ALTER TABLE runs ADD COLUMN imported TEXT;
+    ALTER TABLE requests ADD COLUMN usd REAL;
 
     -- `revisions` are those of the parsers and the redactor when the last upgrade was done. `surveyed_at` is
     -- about when all of the hosts' folders were last read to their ends.

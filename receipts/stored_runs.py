@@ -46,6 +46,8 @@ class StoredRun(Row):
     launch: str | None
     # That of the parser which it came from.
     revision: int
+    # Set while the run is as an export gave it: how far it had come by then. See imports.py.
+    imported: str | None
 
     @property
     def is_erased(self) -> bool:
@@ -86,6 +88,7 @@ def insert_run(store: Store, draft: Draft, thread: int, source: int | None, revi
             None,
             None,
             revision,
+            None,
         )
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .. import hosts
-from ..model.paths import is_within
+from ..model.paths import is_within, native
 from ..model.text import digest
 from .folders import checkout, is_gone, plain_remote, remotes_of, resolved
 from .rows import Row
@@ -90,7 +90,7 @@ def ensure_thread(
         bound = host in hosts.ON_WIRE and not hosts.host_named(host).needs_hook
         insert = "INSERT INTO threads (host, name, digest, bound) VALUES (?, ?, ?, ?) RETURNING id"
         thread = thread_by_id(store, store.value(insert, host, name, digest(name), bound))
-    if folder and (thread.project is None or thread.machine):
+    if folder and (thread.project is None or (thread.machine and os.path.isdir(native(folder)))):
         _set_project(store, thread, resolved(folder))
     if family and thread.family is None:
         parent = find_thread(store, host, family)

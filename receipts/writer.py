@@ -83,12 +83,30 @@ class Batch:
             return
         if not run.is_erased and any(draft is other for other in self.may_go_on):
             keep_pieces(store, provenance.source, prepared)
-        if identity.may_change(run, draft, provenance):
+        if run.imported and not run.is_erased:
+            self._meet_imported(run, draft)
+        elif identity.may_change(run, draft, provenance):
             self._update(run, prepared, thread, texts)
         elif run.guessed and run.source == provenance.source and not run.is_erased:
             details.add_details(store, run.id, prepared)  # Rows are not always written in order of time.
         elif run.source != provenance.source and provenance.speaks_for(run) and run.status != "open":
             store.run("UPDATE runs SET source = ? WHERE id = ?", provenance.source, run.id)
+
+    def _meet_imported(self, run: StoredRun, draft: Draft) -> None:
+        """A file is a better witness than an export, once it has as much of the run."""
+        store, provenance = self._store, self._provenance
+        if identity.is_behind(draft, run) or not provenance.source:
+            return
+        if identity.may_change(run, draft, provenance):
+            details.drop_details(store, [run.id])
+            store.run(
+                "UPDATE runs SET imported = NULL, revision = ? WHERE id = ?", provenance.revision, run.id
+            )
+            self._revive(run)
+        elif provenance.speaks_for(run):
+            # It has ended, so the upgrade corrects it in place, and no reader hears of it.
+            store.run("UPDATE sources SET revision = 0 WHERE id = ?", provenance.source)
+            store.run("UPDATE meta SET value = '' WHERE key = 'revisions' AND value != 'begun'")
 
     def _compare_with_old_file(self, rewrite: Rewrite, run: StoredRun | None, draft: Draft) -> bool:
         """False for the stump of a turn whose start the file has lost."""
@@ -167,7 +185,7 @@ class Batch:
 
     def _add_late(self, prepared: Prepared) -> None:
         run, provenance = find_run(self._store, prepared.draft.id), self._provenance
-        if run and not run.is_erased and provenance.speaks_for(run):
+        if run and not run.is_erased and not run.imported and provenance.speaks_for(run):
             details.add_details(self._store, run.id, prepared)
 
     def _undo(self, change: Retraction | Revert) -> None:

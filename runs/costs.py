@@ -12,8 +12,8 @@ from ..model.run import Usage
 from ..receipts.store import LISTED, Store, json_ids
 from .prices import QUARTER_MS, PriceList, edition, price_name
 
-_REQUESTS = f"""SELECT run, model, tier, at / {QUARTER_MS}, input, cache_read, cache_write, cache_write_1h,
-    output, reasoning FROM requests WHERE run IN {LISTED}"""
+_REQUESTS = f"""SELECT key, run, model, tier, at / {QUARTER_MS}, input, cache_read, cache_write,
+    cache_write_1h, output, reasoning, usd FROM requests WHERE run IN {LISTED}"""
 _RUNS_A_BATCH = 1000
 
 
@@ -57,6 +57,10 @@ class Costs:
             return self._compute([run])
         return list(map(Cost._make, store.rows(f"SELECT {_COLUMNS} FROM costs WHERE run = ?", run)))
 
+    def by_request(self, run: int) -> dict[int, float]:
+        """The cost of each of a run's requests that has a price, by its key."""
+        return {key: cost.usd for key, cost in self._each_request([run]) if cost.priced}
+
     def load_prices(self) -> None:
         """Spend the time of the import now, rather than under a lock or while someone waits for a run."""
         self._prices.tariff("", "", 0)
@@ -94,14 +98,27 @@ class Costs:
 
     def _compute(self, runs: list[int]) -> list[Cost]:
         groups: dict[tuple[int, str, int, bool], list[tuple[int, int, int, int, int, float]]] = {}
-        requests = self._store.rows(_REQUESTS, json_ids(runs))
-        for run, model, tier, quarter, fresh, read, written, written_1h, output, reasoning in requests:
-            # Request by request: a long-context tier follows the size of the request, not of the turn.
-            tariff = self._prices.tariff(model, tier, quarter)
-            key = (run, model if tariff else price_name(model, tier), quarter, tariff is not None)
-            usd = tariff.cost(fresh, read, written, written_1h, output) if tariff else 0.0
-            groups.setdefault(key, []).append((fresh, read, written, output, reasoning, usd))
+        for _, cost in self._each_request(runs):
+            groups.setdefault(cost[:4], []).append(cost[4:])
         return [Cost._make((*key, *map(sum, zip(*spent, strict=True)))) for key, spent in groups.items()]
+
+    def _each_request(self, runs: list[int]) -> Iterator[tuple[int, Cost]]:
+        """A long-context tier follows the size of the request, not of the turn."""
+        prices = self._prices
+        for key, run, model, tier, quarter, *tokens, usd in self._store.rows(_REQUESTS, json_ids(runs)):
+            fresh, read, written, written_1h, output, reasoning = tokens
+            # An imported request keeps the price that it had at its source, unless the user has set one here.
+            if (usd is None or prices.override(model, tier)) and (
+                tariff := prices.tariff(model, tier, quarter)
+            ):
+                usd = tariff.cost(fresh, read, written, written_1h, output)
+            name = price_name(model, tier) if usd is None else model
+            yield (
+                key,
+                Cost(
+                    run, name, quarter, usd is not None, fresh, read, written, output, reasoning, usd or 0.0
+                ),
+            )
 
 
 def refresh_costs(store: Store) -> None:

@@ -12,7 +12,7 @@ from ..model.text import json_line, printable
 
 _COLUMNS = (
     *("id", "host", "thread", "project", "repo", "branch", "status", "trigger", "started_at", "completed_at"),
-    *("models", *Usage._fields, "cost_usd", "tool_calls", "user", "assistant"),
+    *("models", *Usage._fields, "cost_usd", "tool_calls", "user", "assistant", "machine", "remote"),
 )
 
 

@@ -35,6 +35,7 @@ class _Facts(Row, computed={"parent": "(SELECT digest FROM runs WHERE id = r.par
     stop_reason: str | None
     completed_at: int | None
     metered: int
+    machine: str | None
 
 
 def load_runs(store: Store, rowids: Iterable[int], costs: Costs | None = None) -> Iterator[AgentRun]:
@@ -116,6 +117,8 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
             dict.fromkeys([*pull_requests_in(steps), *(p for each in subagents for p in each.pull_requests)])
         ),
         subagents=subagents,
+        machine=facts.machine or store.config.machine,
+        remote=thread.remote,
     )
 
 

@@ -99,9 +99,12 @@ class PriceList:
         """
         key = (model, tier, quarter)
         if key not in self._in_force:
-            own = self._overrides.get(f"{model} ({tier})") or self._overrides.get(price_name(model, tier))
+            own = self.override(model, tier)
             self._in_force[key] = _own_tariff(own) if own else self._listed(*key)
         return self._in_force[key]
+
+    def override(self, model: str, tier: str) -> dict[str, float] | None:
+        return self._overrides.get(f"{model} ({tier})") or self._overrides.get(price_name(model, tier))
 
     def _listed(self, model: str, tier: str, quarter: int) -> Tariff | None:
         if model not in self._models:
