@@ -7,6 +7,7 @@ import json
 from ..install.checks import Check
 from ..install.doctor import diagnose
 from ..install.hosts import HOSTS
+from ..install.store_checks import check_repair
 from ..model.text import printable
 from ..receipts.health import repair
 from ..receipts.paths import config_file, store_home
@@ -23,10 +24,10 @@ def main(argv: list[str]) -> int:
     )
     options = parser.parse_args(argv)
 
-    set_aside = repair(store_home(), config_file()) if options.repair else None
+    repaired = repair(store_home(), config_file()) if options.repair else None
     report = diagnose(chosen_hosts(options))
-    if set_aside:
-        report["store"].insert(0, Check("repair", "ok", f"rebuilt; the damaged database is now {set_aside}"))
+    if repaired:
+        report["store"].insert(0, check_repair(repaired))
     checks = [{"subject": subject, **check._asdict()} for subject in report for check in report[subject]]
     ok = all(check["status"] != "failed" for check in checks)
     if options.json:

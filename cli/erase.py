@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Callable
 
 from ..model.errors import InputError
-from ..model.text import warn
-from ..receipts.health import SET_ASIDE
+from ..receipts import set_aside
 from ..receipts.store import Store
 from ..runs.forget import Erasure, carry_out
 from .reports import caught_up
@@ -30,10 +28,9 @@ def erase(arguments: argparse.Namespace, choose: Callable[[Store], Erasure]) -> 
         if not arguments.yes and not _confirmed(runs):
             print("Nothing was erased.")
             return 1
+        set_aside.delete(store)
         carry_out(store, erasure)
         print(f"Erased {runs}. The hosts' own files are untouched.")
-        if any(name.startswith(SET_ASIDE) for name in os.listdir(store.home)):
-            warn(f"a repair set {SET_ASIDE}* aside in {store.home}; delete it, or it keeps its copy")
     return 0
 
 

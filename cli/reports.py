@@ -13,7 +13,7 @@ from ..model.text import warn
 from ..receipts.bulk import catch_up_in_bulk
 from ..receipts.catchup import CatchUp
 from ..receipts.opening import empty_store, open_store, open_unchanged
-from ..receipts.paths import reads_only, store_home
+from ..receipts.paths import SET_ASIDE, reads_only, store_home
 from ..receipts.revisions import needs_upgrade
 from ..receipts.store import Store
 from ..receipts.threads import find_remotes
@@ -37,6 +37,7 @@ def caught_up(*refreshes: Callable[[Store], None], must_write: bool = False) -> 
                 raise StoreUnwritable(forbidden if must_write else "TURNFEED_READ_ONLY is set")
             store = stack.enter_context(open_store(home))
             _catch_up(store)
+            _clear_up_after_repairs(store)
             for refresh in (find_remotes, *refreshes):
                 refresh(store)
         except StoreUnwritable as error:
@@ -60,6 +61,13 @@ def _catch_up(store: Store) -> None:
     _read_news(store)
     with progress_bar("Upgrading the store", upgrade.size()) as progress:
         upgrade.run(progress)
+
+
+def _clear_up_after_repairs(store: Store) -> None:
+    if any(name.startswith(SET_ASIDE) for name in os.listdir(store.home)):
+        from ..receipts import set_aside
+
+        set_aside.delete(store, only_unredacted=True)
 
 
 def _read_news(store: Store) -> None:

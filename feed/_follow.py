@@ -83,6 +83,7 @@ class Stream(NamedTuple):
             changed: set[str] | None = None
             while True:
                 is_behind = not self._try_catch_up(store, changed, wait)
+                place = _claimed(store, place)
                 if (end := last_seq(store)) > place.seq:
                     costs.notice_config()
                     for number, event in enumerate(_deliveries(store, costs, place, end, selection)):
@@ -103,19 +104,9 @@ class Stream(NamedTuple):
                 self.check()
                 if store.replaced() or not store.on_disk:
                     store.close()
-                    store, folders = stack.enter_context(self._reopen(place)), _Folders()
+                    store, folders = stack.enter_context(self._open(10)), _Folders()
                     costs, changed = Costs(store), None
                 store.version()
-
-    def _reopen(self, place: Place) -> Store:
-        """A repair has put another database in its place, or we had only a copy of an older one."""
-        store = self._open(10)
-        if store.meta("store") != place.store:
-            store.close()
-            raise CursorError(
-                "the store was rebuilt, and its events with it; start again, without the cursor"
-            )
-        return store
 
     def _try_catch_up(self, store: Store, changed: set[str] | None, will_try_again: bool) -> bool:
         store.config = None
@@ -188,11 +179,18 @@ def _resume(store: Store, cursor: str) -> Place:
     if parts is None:
         raise CursorError("that is not a follow cursor; `turnfeed follow --print-cursor` gives one")
     place = Place(parts[1], int(parts[2]), parts[3], int(parts[4]), int(parts[5]))
-    if place.store != store.meta("store"):
-        raise CursorError("the cursor is from another store, or from this one before it was rebuilt")
+    place = _claimed(store, place)
     if place.run != run_at(store, place.seq)[:8] or (place.seq and not place.run):
         raise CursorError("the cursor is ahead of this store, as after restoring a backup")
     return place
+
+
+def _claimed(store: Store, place: Place) -> Place:
+    """A repair gives the store another id if it lost events, or if it lost the id and kept the events."""
+    id = store.meta("store")
+    if place.store != id and not 0 < place.seq <= (store.meta("inherited_events") or 0):
+        raise CursorError("the cursor is from another store, or from this one before it was rebuilt")
+    return place._replace(store=id)
 
 
 def _deliveries(

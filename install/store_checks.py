@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from ..model.clock import now, to_iso
 from ..model.errors import ConfigError, StoreDamaged, StoreTooNew, StoreUnwritable
@@ -13,11 +14,14 @@ from ..receipts.health import inspect
 from .checks import Check, Status
 from .hosts import HOSTS
 
+if TYPE_CHECKING:
+    from ..receipts.repair import Repair
+
 _RECENT_DAYS = 7
 _NAMED_FILES = 3
 _REPAIR = "run `turnfeed doctor --repair`"
 _STORE_FIXES: dict[type, str] = {
-    StoreDamaged: f"{_REPAIR}, which sets the database aside and rebuilds it from the hosts' files",
+    StoreDamaged: f"{_REPAIR}, which rebuilds it from what can still be read and from the hosts' files",
     StoreTooNew: "upgrade turnfeed",
     StoreUnwritable: "free some space, make the folder writable, or end the program that holds the lock",
 }
@@ -54,6 +58,22 @@ def check_store(home: str, config_path: str) -> Iterator[Check]:
         yield from _failures(home)
     except OSError as error:
         yield Check("failures", "skipped", str(error))
+
+
+def check_repair(repair: Repair) -> Check:
+    lost = f"{repair.lost:,}" if repair.is_exact else f"at least {repair.lost:,}"
+    facts = [f"rebuilt; runs kept: {repair.kept:,}; runs that could not be read: {lost}"]
+    fixes = []
+    if repair.incomplete:
+        facts.append(f"kept runs that lost some details: {repair.incomplete:,}")
+    if repair.lost or repair.incomplete or not repair.is_exact:
+        fixes.append("`turnfeed import` a backup of the hosts' files, if you have one")
+    if not repair.keeps_follow_cursors:
+        facts.append("events were lost, so follow's cursors are void")
+        fixes.append("start each follower again, without its cursor")
+    if repair.set_aside:
+        facts.append(f"the damaged database is now {repair.set_aside}")
+    return Check("repair", "warning" if fixes else "ok", "; ".join(facts), "; ".join(fixes) or None)
 
 
 def _some(names: list[str]) -> str:

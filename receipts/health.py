@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-import time
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.errors import StoreDamaged, StoreUnwritable, TurnfeedError
 from .catchup import CatchUp
-from .opening import open_store, open_unchanged
+from .opening import connect, open_store, open_unchanged
 from .paths import DATABASE
 from .sources import MISSING
 from .store import Store, damaged
 from .stored_runs import UNLISTED
 
-SET_ASIDE = DATABASE + ".damaged-"
+if TYPE_CHECKING:
+    from .repair import Repair
 
 
 class Health(NamedTuple):
@@ -45,11 +45,12 @@ def totals(store: Store) -> Totals:
 def inspect(home: str) -> Health:
     """Looks, and changes nothing."""
     try:
+        _check_header(home)
         store = open_unchanged(home)
         if store is None:
             return Health(False, _unwritable(home), _loose(home))
         with store:
-            if store.value("PRAGMA integrity_check(1)") != "ok":
+            if store.value("PRAGMA integrity_check(1)") != "ok" or _has_garbled_text(store):
                 raise damaged(home)
             skipped = store.rows("SELECT path, skipped FROM sources WHERE skipped ORDER BY path")
             unread = store.rows("SELECT path, problem FROM sources WHERE problem IS NOT NULL ORDER BY path")
@@ -59,25 +60,46 @@ def inspect(home: str) -> Health:
         return Health(True, error, _loose(home))
 
 
-def repair(home: str, config_path: str | None = None) -> str | None:
-    """Close the store to other users. A damaged database is set aside and rebuilt; returns where it went."""
+def _check_header(home: str) -> None:
+    """A header that was cut or wiped reads like that of a new database, but a new one has no tables."""
+    if store := connect(home, None, 10):
+        with store, store.reading():
+            if store.value("SELECT count(*) FROM sqlite_schema") and store.version() <= 0:
+                raise damaged(home)
+
+
+def _has_garbled_text(store: Store) -> bool:
+    from .contents import garbled_chunks, garbled_texts
+
+    with store.reading():
+        return any(garbled_texts(store)) or any(garbled_chunks(store))
+
+
+def repair(home: str, config_path: str | None = None) -> Repair | None:
+    """Close the store to other users, and rebuild its database if that is damaged."""
     health = inspect(home)
     if health.problem is None or isinstance(health.problem, StoreDamaged | StoreUnwritable):
         for path in health.loose:
             os.chmod(path, os.stat(path).st_mode & 0o700)
     if health.unread and health.problem is None:
         _try_again(home, config_path)
-    if not isinstance(health.problem, StoreDamaged):
-        return None
-    path = os.path.join(home, DATABASE)
-    aside = os.path.join(home, f"{SET_ASIDE}{time.time_ns()}")
-    # The database goes last: a new one must never meet the old one's WAL.
-    for suffix in ("-wal", "-shm", ""):
-        if os.path.exists(path + suffix):
-            os.rename(path + suffix, aside + suffix)
-    with open_store(home, config_path) as store:
-        CatchUp(store).machine()
-    return aside
+    return _rebuild(home, config_path) if isinstance(health.problem, StoreDamaged) else None
+
+
+def _rebuild(home: str, config_path: str | None) -> Repair | None:
+    from filelock import FileLock
+
+    from . import set_aside
+    from .repair import rebuild
+
+    with FileLock(os.path.join(home, "repair.lock"), mode=0o600):
+        if not isinstance(inspect(home).problem, StoreDamaged):
+            return None  # Another repair was first.
+        done = rebuild(home, config_path)
+        with open_store(home, config_path) as store:
+            CatchUp(store).machine()
+            set_aside.delete(store, only_unredacted=True)
+    return done if done.set_aside and os.path.exists(done.set_aside) else done._replace(set_aside=None)
 
 
 def _try_again(home: str, config_path: str | None) -> None:

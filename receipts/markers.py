@@ -58,7 +58,7 @@ def apply_markers(store: Store) -> bool:
                 break
             offset += len(line)
             for marker in salvage(line, "mark")[0]:
-                _apply(store, marker, offset)
+                apply_marker(store, marker, offset)
         store.set_meta("markers", offset)
     return True
 
@@ -74,7 +74,7 @@ def correct_fast_clock(store: Store) -> None:
             erasure.move_span(store, before, earlier)
 
 
-def _apply(store: Store, marker: Json, offset: int) -> None:
+def apply_marker(store: Store, marker: Json, offset: int) -> None:
     from . import discovery, erasure, sources, window
     from .threads import ensure_thread
 

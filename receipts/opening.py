@@ -112,8 +112,12 @@ def _switch_to_wal(store: Store) -> None:
 
 
 def _uri(home: str, query: str) -> str:
+    return file_uri(os.path.join(home, DATABASE), query)
+
+
+def file_uri(file: str, query: str) -> str:
     """Every byte but the plain ones is escaped, so that the name is the same under any locale."""
-    path = os.fsencode(os.path.join(home, DATABASE))
+    path = os.fsencode(file)
     escaped = "".join(
         chr(byte) if 32 <= byte < 127 and byte not in b"%?#" else f"%{byte:02x}" for byte in path
     )

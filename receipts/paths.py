@@ -9,6 +9,8 @@ from ..model.errors import StoreError
 from ..model.paths import absolute
 
 DATABASE = "turnfeed.db"
+# The start of the names of what a repair sets aside.
+SET_ASIDE = DATABASE + ".damaged-"
 MARKERS = "markers.jsonl"
 
 

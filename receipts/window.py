@@ -96,12 +96,16 @@ def _digests(texts: Texts | None) -> tuple[str | None, str | None]:
     return (digest(texts.user), digest(texts.assistant)) if texts else (None, None)
 
 
+def next_link(chain: str, run_digest: str, fingerprint: int | None) -> str:
+    """No text digest goes into a link, so a new redaction pattern breaks no cursor."""
+    return digest(f"{chain}:{run_digest}:{fingerprint}")
+
+
 def _append(store: Store, thread: int, length: int, receipts: list[Receipt]) -> None:
     last = next(iter(links(store, thread, length, length)), None)
     chain, at = (last.chain, last.at) if last else ("", 0)
     for receipt in receipts:
-        # No text digest goes into a link, so a new redaction pattern breaks no cursor.
-        chain = digest(f"{chain}:{receipt.digest}:{receipt.fingerprint}")
+        chain = next_link(chain, receipt.digest, receipt.fingerprint)
         length, at = length + 1, max(at, receipt.at)
         store.run(
             """INSERT INTO receipts (thread, position, run, project, seq, at, chain, user_sha256,
