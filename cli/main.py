@@ -20,9 +20,11 @@ COMMANDS = {
     "doctor": "check that capture works, and say how to fix it",
     "demo": "play a short conversation in a temporary home",
     "log": "list runs, newest first",
-    "show": "print one run in full",
+    "threads": "list threads by title, the last active first",
+    "show": "print one run in full, or a thread as a conversation",
+    "diff": "print what a run changed, as a patch",
     "usage": "sum tokens and estimated cost",
-    "search": "find runs by the words of their prompts and answers",
+    "search": "find runs by their words, commands, file names and errors",
     "export": "write runs as JSON lines, Markdown, CSV or OpenTelemetry traces",
     "import": "read exported runs, and catch up with the hosts' history",
     "forget": "erase a project, a thread or a run",
@@ -38,7 +40,18 @@ COMMANDS = {
     "codex-hook": "Codex's Stop and SessionEnd hook",
 }
 # Someone waits for these to exit, and they leave nothing open. Python's clean-up is a tenth of their time.
-_HURRIED = {"process-turn", "codex-hook", "observer-read", "observer-wait", "log", "show", "usage", "search"}
+_HURRIED = {
+    "process-turn",
+    "codex-hook",
+    "observer-read",
+    "observer-wait",
+    "log",
+    "threads",
+    "show",
+    "diff",
+    "usage",
+    "search",
+}
 
 
 def main() -> None:

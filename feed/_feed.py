@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import AsyncGenerator, Callable, Generator
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
 
 from ..model.errors import Cancelled, InputError
 from ..model.paths import storable
@@ -15,6 +15,10 @@ from ._results import Page, Wake
 from ._view import View
 
 if TYPE_CHECKING:
+    from ..model.run import AgentRun
+    from ..runs.reports import Reports
+    from ..runs.selection import Selection
+    from ..runs.usage import UsageReport
     from ._event import Event
     from ._follow import Stream
 
@@ -25,10 +29,22 @@ class Signal(Protocol):
     def is_set(self) -> bool: ...
 
 
+class Filters(TypedDict, total=False):
+    """`since` is inclusive, and `until` exclusive. `repo` is a folder or a remote's URL."""
+
+    repo: str | os.PathLike[str] | None
+    thread: str | None
+    host: str | None
+    branch: str | None
+    machine: str | None
+    since: datetime | None
+    until: datetime | None
+
+
 class Feed:
     """The completed turns of a project folder, and of the folders below it.
 
-    Without a project, only `follow` and `afollow` work, on the whole machine. `home` is the store's
+    Without a project, all but `read` and `wait` work, on the whole machine. `home` is the store's
     folder. A Feed holds no open resources, and may be shared between threads.
     """
 
@@ -101,21 +117,12 @@ class Feed:
         Ends after `limit` events or, with `wait=False`, after what is there. Raises `TimeoutError`
         after `timeout` seconds in all, and `CursorError` for a cursor that cannot be resumed.
         """
-        from ..runs.selection import Selection
         from ._follow import follow
 
-        first, end = (
-            None if moment is None else round(moment.timestamp() * 1000) for moment in (since, until)
-        )
-        selection = Selection(
-            self._folder or None,
-            None if repo is None else os.fspath(repo),
-            thread,
-            host,
-            first,
-            end,
-            branch,
-            machine,
+        selection = self._selection(
+            Filters(
+                repo=repo, thread=thread, host=host, branch=branch, machine=machine, since=since, until=until
+            )
         )
         stream = self._stream(cancel)
         return follow(stream, selection, after, from_start, cursor_file, wait, limit, timeout)
@@ -133,6 +140,76 @@ class Feed:
     def follow_cursor(self) -> str:
         """A cursor for this moment: following from it yields the runs that end later."""
         return str(self._stream(None).start(None, from_start=False))
+
+    def runs(
+        self,
+        *,
+        limit: int | None = None,
+        status: str | None = None,
+        file: str | os.PathLike[str] | None = None,
+        line: int | None = None,
+        commit: str | None = None,
+        read: str | None = None,
+        **filters: Unpack[Filters],
+    ) -> Generator[AgentRun, None, None]:
+        """The stored runs, newest first. They load one by one, so iterate in the thread that asked.
+
+        With `file`, those that edited it, and with `line` too, those that wrote what is now that line.
+        """
+        return self._reports().runs(
+            self._selection(filters),
+            limit=limit,
+            statuses=None if status is None else [status],
+            file=None if file is None else os.path.join(self._folder, os.path.expanduser(file)),
+            line=line,
+            commit=commit,
+            read=read,
+        )
+
+    def run(self, id: str) -> AgentRun:
+        """One run of any project, by its id or a unique start of it. "last" is the project's newest."""
+        for newest in self.runs(limit=1) if id == "last" else ():
+            return newest
+        if id == "last":
+            raise InputError("there is no run yet")
+        return self._reports().run(id)
+
+    def search(
+        self, words: str, *, limit: int | None = None, **filters: Unpack[Filters]
+    ) -> Generator[AgentRun, None, None]:
+        """The runs that hold a word with each of these starts, newest first."""
+        return self._reports().search(words.split(), self._selection(filters), limit=limit)
+
+    def usage(self, *by: str, **filters: Unpack[Filters]) -> UsageReport:
+        """Tokens and estimated cost, by "day" unless other keys are given."""
+        return self._reports().usage(self._selection(filters), list(dict.fromkeys(by or ["day"])))
+
+    def _reports(self) -> Reports:
+        import warnings
+
+        from ..runs.current import CurrentStore
+        from ..runs.reports import Reports
+
+        warn = (lambda _: None) if self._read_only else warnings.warn
+        return Reports(CurrentStore(self._home, self._read_only, warn))
+
+    def _selection(self, filters: Filters) -> Selection:
+        from ..runs.selection import Selection
+
+        for name in set(filters) - Filters.__optional_keys__:
+            raise TypeError(f"there is no filter named {name!r}")
+        repo, times = filters.get("repo"), (filters.get("since"), filters.get("until"))
+        since, until = (None if moment is None else round(moment.timestamp() * 1000) for moment in times)
+        return Selection(
+            project=self._folder or None,
+            repo=None if repo is None else os.fspath(repo),
+            thread=filters.get("thread"),
+            host=filters.get("host"),
+            since=since,
+            until=until,
+            branch=filters.get("branch"),
+            machine=filters.get("machine"),
+        )
 
     def _stream(self, cancel: Signal | None) -> Stream:
         from ._follow import Stream

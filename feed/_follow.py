@@ -7,7 +7,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +20,7 @@ from ..receipts.endings import LOOK_SECONDS, has_open_turns
 from ..receipts.opening import open_store, open_unchanged
 from ..receipts.store import Store
 from ..receipts.survey import source_folders
+from ..receipts.titles import refresh_titles
 from ..receipts.watch import Watcher
 from ..runs.costs import Costs
 from ..runs.load import load_runs
@@ -201,6 +202,8 @@ def _deliveries(
         if (event.pruned or 0) > place.markers:
             raise CursorError("the cursor is behind runs that were pruned; start again, without it")
         if not is_durable:
+            with suppress(StoreUnwritable):
+                refresh_titles(store)
             # Whoever is given a cursor may save it, and it must not be ahead of the store after a power loss.
             store.sync()
             is_durable = True

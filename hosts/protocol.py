@@ -246,6 +246,18 @@ class Host(ABC):
         """If the folder is in a worktree that this host made, the name of its repository."""
         return None
 
+    def title_file(self, home: str) -> str | None:
+        """For a host that keeps its threads' titles apart from their sources."""
+        return None
+
+    def titles(self, path: str) -> Iterator[tuple[str, str]]:
+        """The threads in that file, each with its title. A later one replaces an earlier one."""
+        return iter(())
+
+    def resume_command(self, thread: str) -> list[str] | None:
+        """What a person runs, in the thread's folder, to go on with it."""
+        return None
+
     def home_of(self, path: str) -> str | None:
         """The host's folder that holds a source."""
         while path != (path := os.path.dirname(path)):

@@ -11,6 +11,7 @@ _DETAILS = ("chunks", "requests", "tags", "costs")
 def add_details(store: Store, run: int, prepared: Prepared) -> None:
     if prepared.chunks:
         store.run_many("INSERT INTO chunks (run, events) VALUES (?, ?)", [(run, c) for c in prepared.chunks])
+        store.run("INSERT OR IGNORE INTO unindexed (run) SELECT run FROM texts WHERE run = ?", run)
         tags = [(run, *tag) for tag in prepared.tags]
         store.run_many("INSERT OR IGNORE INTO tags (run, kind, value) VALUES (?, ?, ?)", tags)
     if prepared.requests:

@@ -184,7 +184,8 @@ MIGRATIONS = (
 
     DROP TABLE search;
     CREATE VIRTUAL TABLE search USING fts5 (
-        user, assistant, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2');
+        user, assistant, work, content = '', contentless_delete = 1,
+        tokenize = 'unicode61 remove_diacritics 2');
     INSERT OR IGNORE INTO unindexed (run) SELECT run FROM texts;
 
     ALTER TABLE threads ADD COLUMN title TEXT;

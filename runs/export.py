@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from textwrap import indent
 from typing import TextIO
 
 from ..model.run import AgentRun, Usage
@@ -35,18 +36,39 @@ def write_markdown(runs: Iterable[AgentRun], out: TextIO) -> None:
         facts = {
             "Host": run.host,
             "Thread": run.thread,
+            "Title": run.title,
             "Project": run.project,
             "Branch": run.branch,
+            "Commits": " ".join(commit.sha for commit in run.commits),
+            "Pull requests": " ".join(request.url for request in run.pull_requests),
             "Started": run.started_at,
             "Tokens": run.usage and f"{run.usage.total_tokens:,}",
             "Estimated cost": None if run.cost_usd is None else f"${run.cost_usd:.4f}",
         }
         out.write(f"## Run {run.id[:12]}, {run.status}\n\n")
         out.writelines(f"- {name}: {_code(value)}\n" for name, value in facts.items() if value)
-        tools = "\n".join(f"{call.name} ({call.status}) {' '.join(call.paths)}" for call in run.tool_calls)
-        parts = {"Prompt": run.user, "Tool calls": tools, "Answer": run.assistant, "Error": run.error}
-        out.writelines(f"\n### {title}\n\n{_block(text)}\n" for title, text in parts.items() if text)
+        parts = {
+            "Prompt": run.user,
+            "Tool calls": "\n".join(_call_lines(run)),
+            "Changes": "".join(change.diff for change in run.changes)
+            .replace("\r\n", "\n")
+            .removesuffix("\n"),
+            "Answer": run.assistant,
+            "Error": run.error,
+        }
+        for title, text in parts.items():
+            if text:
+                out.write(f"\n### {title}\n\n{_block(text, 'diff' if title == 'Changes' else 'text')}\n")
         out.write("\n")
+
+
+def _call_lines(run: AgentRun) -> Iterator[str]:
+    for call in run.tool_calls:
+        exit_code = "" if call.exit_code is None else f", exit {call.exit_code}"
+        yield f"{call.name} ({call.status}{exit_code}) {call.command or ' '.join(call.paths)}".rstrip()
+    for subagent in run.subagents:
+        yield f"Sub-agent {subagent.id[:12]}, {subagent.status}"
+        yield from (indent(line, "  ") for line in _call_lines(subagent))
 
 
 WRITERS: dict[str, Callable[[Iterable[AgentRun], TextIO], None]] = {
@@ -73,6 +95,6 @@ def _code(text: str) -> str:
     return f"{ticks}{padding}{' '.join(printable(text).split())}{padding}{ticks}"
 
 
-def _block(text: str) -> str:
+def _block(text: str, language: str) -> str:
     fence = _ticks(text, 3)
-    return f"{fence}text\n{printable(text)}\n{fence}"
+    return f"{fence}{language}\n{printable(text)}\n{fence}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from ..model.clock import to_iso
@@ -51,6 +51,25 @@ def load_runs(store: Store, rowids: Iterable[int], costs: Costs | None = None) -
 
 def steps_of(store: Store, run: int) -> list[Json]:
     return unpack(store.column("SELECT events FROM chunks WHERE run = ? ORDER BY id", run))
+
+
+def changes_of(
+    store: Store, rowid: int, revise: Callable[[list[Json]], None] = lambda edits: None
+) -> tuple[FileChange, ...]:
+    """A run's `changes` alone. `revise` may alter the edits before they are folded."""
+    with store.reading():
+        family = store.all(
+            StoredRun,
+            f"WHERE id IN {LISTED} ORDER BY id != ?, started_at, id",
+            json_ids([rowid, *descendants(store, rowid)]),
+            rowid,
+        )
+        steps = [steps_of(store, run.id) for run in family]
+        thread = thread_by_id(store, family[0].thread)
+    edits = [edit for run, own in zip(family, steps, strict=True) for edit in _edits(own, run)]
+    edits.sort(key=lambda edit: edit["at"])
+    revise(edits)
+    return _changes(steps[0], edits, thread.worktree or thread.project)
 
 
 def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) -> AgentRun:

@@ -18,6 +18,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from ..hosts.acp import KNOWN_AGENTS
+from ..model.clock import from_iso
 from ..model.redact import CUT
 from ..model.run import AgentRun, ToolCall, Usage
 from ..model.version import VERSION
@@ -53,9 +54,10 @@ class Traces:
             parent = None if id == rowid else run.parent
             yield self._span(trace, run.id, parent, start, end, *self._agent(run))
             for call in run.tool_calls:
-                # The hosts do not say when a call ran.
+                began = from_iso(call.started_at) or from_iso(call.completed_at) or start
+                ended = from_iso(call.completed_at) or began
                 yield self._span(
-                    trace, f"{run.id}:tool:{call.id}", run.id, start, start, *self._tool(run, call)
+                    trace, f"{run.id}:tool:{call.id}", run.id, began, ended, *self._tool(run, call)
                 )
             for key, model, at, *tokens in self._store.rows(_REQUESTS, id):
                 chat = _chat(run, model, Usage(*tokens))
@@ -99,6 +101,7 @@ class Traces:
             "gen_ai.tool.call.id": call.id,
             "turnfeed.tool.kind": call.kind,
             "turnfeed.tool.status": call.status,
+            "process.exit.code": call.exit_code,
         }
         if self._include_text:
             for key, value in (("arguments", call.input), ("result", call.output)):

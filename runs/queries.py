@@ -6,11 +6,14 @@ import os
 
 from ..model.errors import InputError
 from ..model.paths import absolute, storable
+from ..model.text import json_line
 from ..receipts.folders import repo_folder, typed_path
 from ..receipts.reads import runs_that_read
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import UNLISTED
 from .selection import TOP_RUN, Selection
+
+STATUSES = ("open", "completed", "interrupted", "failed", "retracted")
 
 
 def find_runs(
@@ -48,6 +51,17 @@ def by_prefix(store: Store, prefix: str, *, forgotten_too: bool = False) -> int:
     return int(found[0])
 
 
+def starts_a_run_id(store: Store, prefix: str) -> bool:
+    query = f"SELECT 1 FROM runs WHERE digest >= ?1 AND digest < ?1 || 'g' AND status NOT IN {UNLISTED}"
+    return prefix.isalnum() and bool(store.value(query, storable(prefix.lower())))
+
+
+def with_status(store: Store, statuses: list[str]) -> list[int]:
+    for status in set(statuses) - set(STATUSES):
+        raise InputError(f"{status!r} is not one of {', '.join(STATUSES)}")
+    return store.column(f"SELECT id FROM runs WHERE status IN {LISTED}", json_line(statuses))
+
+
 def editors_of(store: Store, path: str) -> list[int]:
     """The runs that edited a file, in any worktree, themselves or through a sub-agent."""
     folder, name = os.path.split(absolute(path))
@@ -66,13 +80,13 @@ def editors_of(store: Store, path: str) -> list[int]:
         start,
         start[:-1] + "\v",
     )
-    return _top_runs(store, edits)
+    return top_runs(store, edits)
 
 
 def readers_of(store: Store, record: str) -> list[int]:
-    return _top_runs(store, runs_that_read(store, storable(record)))
+    return top_runs(store, runs_that_read(store, storable(record)))
 
 
-def _top_runs(store: Store, runs: list[int]) -> list[int]:
+def top_runs(store: Store, runs: list[int]) -> list[int]:
     query = f"SELECT DISTINCT {TOP_RUN} FROM runs own WHERE id IN {LISTED}"
     return store.column(query, json_ids(runs))

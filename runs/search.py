@@ -1,16 +1,24 @@
-"""Full-text search of prompts and answers."""
+"""Full-text search of prompts and answers, and of the work between: commands, file names and errors."""
 
 from __future__ import annotations
 
 import re
+from itertools import chain
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
+from ..model.run import AgentRun
 from ..model.text import sanitise
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import StoredRun
-from ..receipts.texts import texts_of
+from ..receipts.texts import error_of, texts_of
+from .load import steps_of
+from .queries import top_runs
 
-_RUNS_A_BATCH = 500
+if TYPE_CHECKING:
+    from ..model.saved import Json
+
+_RUNS_A_BATCH = 200
 _SNIPPET_MARGIN = 30
 # Scripts that put no spaces between words (Thai to Khmer, kana, Han), or join particles to them (Hangul).
 _UNSPACED = (
@@ -27,33 +35,66 @@ def refresh_index(store: Store) -> None:
             store.run(f"DELETE FROM unindexed WHERE run IN {LISTED}", json_ids(run.id for run in runs))
 
 
-def matching(store: Store, words: list[str]) -> list[int]:
-    """The runs that hold all the words. Each is quoted, so none is query syntax."""
-    query = " ".join('"' + _spaced(sanitise(word)).replace('"', '""') + '"' for word in words)
+def matching(store: Store, words: list[str]) -> list[list[int]]:
+    """For each word, the runs that hold one which starts so. It is quoted, so it is no query syntax."""
+    # Punctuation alone is no word to the index.
+    terms = [_spaced(sanitise(word)) for word in words if any(map(str.isalnum, word))]
     definition = store.value("SELECT sql FROM sqlite_schema WHERE name = 'search'")
     with store.reading():
         # Open runs, and whatever a store that cannot be written has left unindexed.
         store.run(definition.replace("search", "IF NOT EXISTS temp.unfinished", 1))
         _index(store, "unfinished", store.all(StoredRun, _UNINDEXED, -1))
         _index(store, "unfinished", store.all(StoredRun, "WHERE status = 'open'"))
-        found = store.column("SELECT rowid FROM search(?1) UNION SELECT rowid FROM unfinished(?1)", query)
+        found = [_holding(store, '"' + term.replace('"', '""') + '"*') for term in terms]
         store.run("DROP TABLE unfinished")
-    return found
+    return found or [[]]
 
 
-def snippet(texts: list[str], words: list[str]) -> str:
+def _holding(store: Store, phrase: str) -> list[int]:
+    """A sub-agent's work counts as that of the run which it served."""
+    query = "SELECT rowid FROM search(?1) UNION SELECT rowid FROM unfinished(?1)"
+    return store.column(query, phrase) + top_runs(store, store.column(query, f"work : {phrase}"))
+
+
+def snippet(run: AgentRun, words: list[str]) -> str:
     """The text from just before the first of the words."""
-    for text in texts:
-        if found := re.search("|".join(map(re.escape, words)), text, re.IGNORECASE):
+    work = (text for each in run.family() for text in _work(each.error, _as_steps(each)))
+    for text in chain((run.user, run.assistant), work):
+        if found := re.search(rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, words))})", text, re.IGNORECASE):
             start = max(found.start() - _SNIPPET_MARGIN, 0)
             return ("…" if start else "") + text[start : found.end() + 200]
-    return texts[0]
+    return run.user
+
+
+def _as_steps(run: AgentRun) -> list[Json]:
+    return [call._asdict() for call in run.tool_calls] + [{"path": change.path} for change in run.changes]
+
+
+def _work(error: str | None, steps: list[Json]) -> list[str]:
+    texts = [error]
+    for step in steps:
+        texts += [step.get("command"), step.get("path"), *step.get("paths", ())]
+        texts += [change["path"] for change in step.get("changes", ())]
+        if step.get("kind") == "execute" and not step.get("command"):
+            texts.append(_text(step.get("input")))  # A script, or a call that an older parser stored.
+        if step.get("status") == "failed" or step.get("exit_code"):
+            texts.append(_text(step.get("output")))
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "\n".join(map(_text, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else ""
 
 
 def _index(store: Store, table: str, runs: list[StoredRun]) -> None:
-    texts = [(run.id, texts_of(store, run)) for run in runs]
-    rows = [(id, _spaced(both.user), _spaced(both.assistant)) for id, both in texts]
-    store.run_many(f"INSERT OR REPLACE INTO {table} (rowid, user, assistant) VALUES (?, ?, ?)", rows)
+    for run in runs:
+        texts, work = texts_of(store, run), _work(error_of(store, run.id), steps_of(store, run.id))
+        store.run(
+            f"INSERT OR REPLACE INTO {table} (rowid, user, assistant, work) VALUES (?, ?, ?, ?)",
+            *(run.id, _spaced(texts.user), _spaced(texts.assistant), _spaced("\n".join(work))),
+        )
 
 
 def _spaced(text: str) -> str:

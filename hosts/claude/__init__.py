@@ -86,6 +86,9 @@ class Claude(Host):
         # The desktop app's. Those of `claude --worktree` lie inside their repository.
         return folder.partition("/.claude-worktrees/")[2].partition("/")[0] or None
 
+    def resume_command(self, thread: str) -> list[str]:
+        return ["claude", "--resume", thread]
+
     def locate(self, thread: str, expected: str) -> str | None:
         """Where a transcript is, if not where it was expected: a switch of worktree moves it."""
         for home in {self.home(os.environ), self.home_of(expected)}:

@@ -11,7 +11,7 @@ from ..protocol import Host, Identity, UnknownFormat, home_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterator, Mapping
 
     from ...model.saved import Json
     from ..parser import Parser
@@ -79,6 +79,18 @@ class Codex(Host):
             if record.get("type") == "turn_context":
                 return absolute_path(mapping(record.get("payload")).get("cwd"))
         return None
+
+    def title_file(self, home: str) -> str:
+        return os.path.join(home, "session_index.jsonl")
+
+    def titles(self, path: str) -> Iterator[tuple[str, str]]:
+        with self.open(path) as file:
+            while not file.at_end:
+                for entry in file.read(_HEADER_BYTES):
+                    yield label(entry.get("id")), label(entry.get("thread_name"))
+
+    def resume_command(self, thread: str) -> list[str]:
+        return ["codex", "resume", thread]
 
     def worktree_of(self, folder: str) -> str | None:
         home = re.escape(storable(os.path.realpath(self.home(os.environ))))
