@@ -15,8 +15,8 @@ from rich.text import Text
 from .tables import BAR_WIDTH, SPARE, clip, one_line
 
 _GAP = 2
-# Prose is cut to this before any other column gives way. Other text is cut last, and no shorter than a date.
-_LEAST_PROSE, _LEAST_TEXT, _LEAST_BAR = 20, 10, 4
+# Prose and names are cut to these widths before any column gives way, and to a date's only as a last resort.
+_SHORT_PROSE, _SHORT_NAME, _LEAST_TEXT, _LEAST_BAR = 20, 14, 10, 4
 _PROSE = ("PROMPT", "MATCH", "TITLE")
 _COLUMN_STYLES = {"RUN": "yellow", "THREAD": "yellow", "WHEN": "dim", "PROJECT": "cyan", "EST. COST": "green"}
 _STATE_STYLES = {
@@ -39,10 +39,10 @@ class _Column:
 
     def abbreviate(self) -> None:
         if self.is_numeric:
-            self.heading, self.cells = self.title.replace(" ", "\n"), list(map(_rounded, self.cells))
+            self.cells = list(map(_rounded, self.cells))
+            self.heading = self.title.replace(" ", "\n") if len(self.title) > len("EST. COST") else self.title
         else:
-            this_year = re.compile(rf"^{date.today().year}-(?=\d\d-\d\d \d\d:\d\d$)")
-            self.cells = [this_year.sub("", cell) for cell in self.cells]
+            self.cells = list(map(_short_time, self.cells))
         self.width = min(self.width, self.full_width())
 
     def text(self, row: int) -> Text:
@@ -103,22 +103,36 @@ def fitted_table(
 def _fit(columns: list[_Column], width: int, spare: Sequence[str]) -> None:
     for column in columns:
         if column.is_prose:
-            column.width = min(column.width, _LEAST_PROSE)
+            column.width = min(column.width, _SHORT_PROSE)
     if _total(columns) > width:
         for column in columns:
             column.abbreviate()
+    _cut([column for column in columns if not column.is_prose], _total(columns) - width, _SHORT_NAME)
     for title in spare:
         if _total(columns) > width:
             columns[:] = [column for column in columns if column.title != title]
+    _cut(columns, _total(columns) - width, _LEAST_TEXT)
     while _total(columns) > width and len(columns) > 1:
-        texts = [column for column in columns if not column.is_numeric and column.width > _LEAST_TEXT]
-        if texts:
-            max(texts, key=lambda column: column.width).width -= 1
-        else:
-            del columns[-2]  # The first and the last say the most.
+        del columns[-2]  # The first and the last say the most.
     for column in columns:
         if not column.is_numeric:
             column.width = min(column.full_width(), max(column.width + width - _total(columns), 1))
+
+
+def _cut(columns: list[_Column], excess: int, least: int) -> None:
+    """Take `excess` from the widest texts, as far as they have more than `least`."""
+    for _ in range(excess):
+        texts = [column for column in columns if not column.is_numeric and column.width > least]
+        if not texts:
+            return
+        max(texts, key=lambda column: column.width).width -= 1
+
+
+def _short_time(cell: str) -> str:
+    """Without the year if it is this one, and else without the time of day."""
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d", cell):
+        return cell
+    return cell[5:] if cell.startswith(str(date.today().year)) else cell[:10]
 
 
 def _total(columns: list[_Column]) -> int:

@@ -41,7 +41,9 @@ def _print(by: list[str], groups: list[Group], totals: Group) -> None:
     rows = [(*map(_key, group.keys, group.keys.values()), *_numbers(group)) for group in groups]
     rows.append(("total", *[""] * (len(by) - 1), *_numbers(totals)))
     bars = [size / largest for size in sizes]
-    print_table((*map(str.upper, by), *_NUMBERS), rows, _NUMBERS, spare=(), bars=bars)
+    print_table(
+        (*map(str.upper, by), *_NUMBERS), rows, _NUMBERS, spare=("CACHE WRITE", "CACHE READ"), bars=bars
+    )
     if models := printable(", ".join(totals.unpriced_models)):
         print(f"\n+ No price is known for {models}.")
         print("  For a new model, upgrade genai-prices; config.toml can add any price.")

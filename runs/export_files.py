@@ -60,7 +60,7 @@ def _parse(number: int, line: str) -> Line:
     except UnicodeError:
         problem = "not UTF-8 text"
     except (json.JSONDecodeError, RecursionError):
-        problem = "not a whole line of JSON"
+        problem = "not a whole line of JSON" + "; `jq -c` puts each run on one line" * (line in ("[", "{"))
     except ValueError as error:
         problem = str(error)
     return Line(number, len(line), problem=problem)

@@ -83,7 +83,10 @@ class Edit(Change):
     id: str
     call: Name
     at: int | None
+    # The marks of hosts/edits.py and model/draft.py.
+    asked: bool = False
     covers: bool = False
+    unplaced: bool = False
     unsure: bool = False
 
 

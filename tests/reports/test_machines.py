@@ -243,6 +243,19 @@ def test_what_was_forgotten_stays_out(before_import, ci):
     assert take(export) == {"kept_out": 4}
 
 
+def test_a_forgotten_subagents_edits_stay_out_of_its_parents_diff(ci):
+    delegate(ci.claude(), "/work/app/hush.py")
+    export = ci.export()
+    take(export)
+    assert exported() == parsed(export)
+    [run] = runs()
+    assert [change.path for change in run.changes] == ["/work/app/own.py", "/work/app/hush.py"]
+    turnfeed("forget", "--run", run.subagents[0].id, "--yes")
+    take(export)
+    assert [change.path for change in runs()[0].changes] == ["/work/app/own.py"]
+    assert b"in hush.py" not in stored_bytes()
+
+
 def test_this_machines_redaction_and_exclusions_apply(ci, project):
     git("init", cwd=project)
     git("remote", "add", "origin", "git@example.com:acme/private.git", cwd=project)
