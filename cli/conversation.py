@@ -31,7 +31,8 @@ def print_conversation(thread: ThreadSummary, runs: Iterable[AgentRun]) -> None:
             print(coloured(f"  {line}", "cyan"))
     if thread.resume:
         change_folder = f"cd {shlex.quote(thread.project)} && " if thread.project else ""
-        print(f"\n{coloured('To resume', 'bold')}\n  {printable(change_folder + shlex.join(thread.resume))}")
+        title = "To resume" if thread.is_here else one_line(f"To resume on {thread.machine}")
+        print(f"\n{coloured(title, 'bold')}\n  {printable(change_folder + shlex.join(thread.resume))}")
 
 
 def results_of(run: AgentRun) -> Iterator[str]:

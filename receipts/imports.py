@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..model.clock import now
 from ..model.draft import Draft, Request
 from ..model.redact import REVISION as REDACTION
-from . import details, events, family
+from . import details, events, family, window
 from .erasure import Erasures
 from .prepared import Prepared, Preparer
 from .reads import add_reads, erase_reads
@@ -125,9 +125,10 @@ class Arrivals:
         return UPDATED if outcome == KNOWN and inner & {NEW, UPDATED} else outcome
 
     def _twin(self, arrival: Arrival) -> StoredRun | None:
-        """The same turn under another id, which another revision of its parser gave it."""
+        """The same turn under another id, which an earlier parser gave it here or at the source."""
         draft, thread = arrival.draft, self._thread(arrival.origin)
-        same = "WHERE thread = ? AND at = ? AND started_at = ? AND parent IS NULL AND revision != ?"
+        same = """WHERE thread = ? AND at = ? AND started_at = ? AND parent IS NULL
+            AND (revision != ? OR imported IS NULL)"""
         values = (thread.id, draft.completed_at, draft.started_at, arrival.revision)
         for run in () if arrival.parent else self._store.all(StoredRun, same, *values):
             if texts_of(self._store, run).user == self._store.config.redactor.whole(arrival.user):
@@ -141,6 +142,8 @@ class Arrivals:
             return NEW
         if run.status == VOID:
             return KNOWN
+        if self._lacks_a_part(run, arrival):
+            return UPDATED
         if run.imported is None:
             has_the_end = _is_over(arrival.draft.status, arrival.draft.guessed)
             return UPDATED if has_the_end and not _is_over(run.status, run.guessed) else KNOWN
@@ -150,6 +153,15 @@ class Arrivals:
             UPDATED
             if is_further or (arrival.progress == progress and checksum != arrival.checksum)
             else KNOWN
+        )
+
+    def _lacks_a_part(self, run: StoredRun, arrival: Arrival) -> bool:
+        """Whether a repair could not save what this export, as a backup, still has."""
+        if run.status == "open" or run.status != arrival.draft.status:
+            return False
+        tables = ("texts", "chunks") if arrival.draft.steps else ("texts",)
+        return not all(
+            self._store.value(f"SELECT 1 FROM {table} WHERE run = ? LIMIT 1", run.id) for table in tables
         )
 
     def _is_kept_out(self, arrival: Arrival) -> bool:
@@ -188,6 +200,7 @@ class Arrivals:
             erase_reads(store, [run.id])
             details.drop_details(store, [run.id])
             drop_pieces(store, run.source, run.digest)
+            window.set_texts(store, run.id, texts)
         run.thread, run.source, run.status = thread, None, "open"
         run.imported = json.dumps([*map(int, arrival.progress), arrival.checksum])
         draft.branch = draft.branch and store.config.redactor.whole(draft.branch)

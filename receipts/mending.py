@@ -58,6 +58,9 @@ class Mending:
             self._complete_sources()
             self._drop_loose_ends()
             self._replay_markers()
+            # Any export is further along than what is left of these.
+            forget_progress = f"UPDATE runs SET imported = '[0]' WHERE imported NOT NULL AND id IN {LISTED}"
+            store.run(forget_progress, json_ids(self.incomplete))
             store.run("DELETE FROM costs")
             store.run("INSERT OR IGNORE INTO unpriced (run) SELECT run FROM requests")
             reset_index(store)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from ..model.errors import InputError
-from ..model.paths import absolute, storable
+from ..model.paths import absolute, joined, storable
 from ..model.text import json_line
-from ..receipts.folders import repo_folder, typed_path
+from ..receipts.folders import checkout, remotes_of, repo_folder, typed_path
 from ..receipts.reads import runs_that_read
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import UNLISTED
@@ -63,24 +63,43 @@ def with_status(store: Store, statuses: list[str]) -> list[int]:
 
 
 def editors_of(store: Store, path: str) -> list[int]:
-    """The runs that edited a file, in any worktree, themselves or through a sub-agent."""
+    """The runs that edited a file, in any worktree or clone, themselves or through a sub-agent."""
     folder, name = os.path.split(absolute(path))
     folder = typed_path(folder)
     # The worktree may be gone by now, but its threads remember it.
     deleted = store.rows(
-        "SELECT repo, worktree FROM threads WHERE instr(? || '/', worktree || '/') = 1", folder
+        "SELECT repo, worktree FROM threads WHERE instr(? || '/', worktree || '/') = 1 AND machine IS NULL",
+        folder,
     )
-    start = (
-        os.path.join(repo_folder(folder, *(deleted[0] if deleted else (None, None))), storable(name)) + "\n"
+    file = os.path.join(repo_folder(folder, *(deleted[0] if deleted else (None, None))), storable(name))
+    return top_runs(store, _edits_of(store, file) + _edits_in_clones(store, file))
+
+
+def _edits_in_clones(store: Store, file: str) -> list[int]:
+    repo = checkout(os.path.dirname(file))[0]
+    remotes = json_line(remotes_of(repo) if repo else [])
+    is_clone = f"t.remote COLLATE NOCASE IN {LISTED}"
+    edits = []
+    for clone in store.column(
+        f"SELECT DISTINCT repo FROM threads t WHERE {is_clone} AND repo != ?", remotes, repo
+    ):
+        edits += _edits_of(store, joined(clone, os.path.relpath(file, repo)))
+    # Another repository may have been at a clone's path.
+    of_clones = (
+        f"SELECT r.id FROM runs r JOIN threads t ON t.id = r.thread WHERE r.id IN {LISTED} AND {is_clone}"
     )
-    edits = store.column(
+    return store.column(of_clones, json_ids(edits), remotes)
+
+
+def _edits_of(store: Store, file: str) -> list[int]:
+    start = file + "\n"
+    return store.column(
         """SELECT run FROM tags edit WHERE kind = 'edit' AND value >= ?1 AND value < ?2 AND NOT EXISTS (
             SELECT 1 FROM tags WHERE run = edit.run AND kind = 'failed'
             AND value = substr(edit.value, length(?1) + 1))""",
         start,
-        start[:-1] + "\v",
+        file + "\v",
     )
-    return top_runs(store, edits)
 
 
 def readers_of(store: Store, record: str) -> list[int]:

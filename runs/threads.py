@@ -31,6 +31,8 @@ class ThreadSummary(NamedTuple):
     cost_usd: float | None
     unpriced_models: list[str]
     resume: list[str] | None
+    machine: str
+    is_here: bool
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"usage": self.usage and self.usage._asdict()}
@@ -71,6 +73,8 @@ def _summary(
         cost_usd=group.cost_usd if group else None,
         unpriced_models=group.unpriced_models if group else [],
         resume=hosts.host_named(thread.host).resume_command(thread.name) if has_command else None,
+        machine=thread.machine or store.config.machine,
+        is_here=not thread.machine,
     )
 
 

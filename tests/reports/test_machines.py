@@ -16,6 +16,7 @@ from tests.capture.test_cases import CASES, lay_out_case
 from tests.capture.test_samples import CLAUDE, CODEX, SAMPLES, lay_out
 from tests.commands import json_lines, turnfeed
 from tests.hosts import Claude, Codex
+from tests.repair.damage import page_of, repair, spoil
 from tests.reports.test_reports import git, usage, users
 from tests.stores import configure, runs, stored_bytes
 from tests.test_docs import blocks
@@ -292,6 +293,38 @@ def test_another_machines_folders_are_only_names(ci, home, project):
     assert {group["machine"] for group in usage("machine")["groups"]} == {"ci", os.uname().nodename}
 
 
+def test_a_file_leads_to_its_edits_in_another_machines_clone(ci, project):
+    for folder, name in ((project, "app"), (ci.home / "build", "app"), (ci.home / "other", "other")):
+        git("init", folder, cwd=project)
+        git("remote", "add", "origin", f"git@example.com:acme/{name}.git", cwd=folder)
+    for folder in (ci.home / "other", ci.home / "build"):
+        delegate(claude := ci.claude(folder), f"{folder}/src/a.py")
+    export = ci.export()
+    shutil.rmtree(ci.home)
+    take(export)
+    (project / "src").mkdir()
+    (project / "src/a.py").write_text("in a.py\n")
+    for path in ("src/a.py", "src/a.py:1"):
+        [run] = json_lines("log", "--json", "--file", path, cwd=project)
+        assert (run["thread"], run["remote"]) == (claude.id, "example.com/acme/app")
+    assert "+++ b/src/a.py\n" in turnfeed("diff", "last").stdout
+    assert "To resume on ci" in turnfeed("show", claude.id).stdout
+
+
+@pytest.mark.parametrize("table", ["runs_by_launch", "chunks", "texts", "requests"])
+def test_a_repair_keeps_imported_runs_and_the_export_restores_what_it_cannot(table, ci):
+    for _ in range(3):
+        delegate(ci.claude(), "/work/app/a.py")
+    export = ci.export()
+    take(export)
+    spoil(page_of(table))
+    repair()
+    if table == "runs_by_launch":
+        assert exported() == parsed(export)
+    take(export)
+    assert exported() == parsed(export)
+
+
 def test_the_records_that_a_run_read_come_along(ci, monkeypatch):
     claude = ci.claude()
     claude.ask("look")
@@ -379,6 +412,13 @@ def test_a_new_export_replaces_one_of_0_9_0(ci):
     take("\n".join(map(json.dumps, old)).encode())
     assert take(ci.export()) == {"updated": len(old)}
     assert usage(EVERY_KEY) == usage(EVERY_KEY, env=ci.env)
+
+
+def test_a_run_that_kept_an_older_id_through_an_upgrade_counts_once(ci):
+    ci.codex().turn("one", "1")
+    ci.hand_over_files()
+    [run] = parsed(ci.export())
+    assert take(json.dumps(run | {"id": run["id"][::-1]}).encode()) == {"known": 1}
 
 
 def test_memory_does_not_grow_with_the_file(ci, home):
