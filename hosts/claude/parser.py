@@ -486,7 +486,6 @@ class ClaudeParser(Parser):
             return False
         turn.check_usage()
         if turn.is_side == self._is_subagent:
-            self.calls.seen_files.clear()
             self.ended_key, self.ended_prompt_id, self.ended_message = turn.key, turn.prompt_id, turn.message
         for text in self.queue.collect() if not turn.is_side else ():
             turn.ask(text)
@@ -496,6 +495,11 @@ class ClaudeParser(Parser):
             self._close(self.open[key], "interrupted", turn.started_at)
         self._retract(unanswered, turn.started_at)
         return True
+
+    def _drop(self, turn: OpenTurn) -> None:
+        super()._drop(turn)
+        if not any(other.is_side for other in self.open.values()):
+            self.calls.seen_files.clear()
 
     def _time_of_end(self, turn: ClaudeTurn) -> int | None:
         """A completed turn's time is that of its answer, however long its Stop hooks took."""
