@@ -23,6 +23,7 @@ from .store import Store
 from .stored_runs import StoredRun, find_run
 from .texts import drop_pieces
 from .threads import ensure_thread, find_thread
+from .titles import set_title
 from .writer import Batch
 
 _ASKED = "WHERE thread = ? AND parent IS NULL AND trigger NOT IN ('notification', 'subagent')"
@@ -64,6 +65,8 @@ def _store_own_run(store: Store, prompt: Prompt, draft: Draft, launch: str) -> N
             details.drop_requests(store, run.id)
             store.run("UPDATE runs SET metered = ? WHERE id = ?", draft.metered, run.id)
         batch.apply()
+        if prompt.title:
+            set_title(store, provenance.thread, prompt.title)
         if draft.status != "open":
             drop_pieces(store, None, draft.id)
         _note_launch(store, draft.id, launch)

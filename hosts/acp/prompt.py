@@ -44,6 +44,7 @@ class Prompt:
         # Each piece of the agent's messages as it came, with its message's id.
         self.spoken: list[tuple[str, str]] = []
         self.plan: Json | None = None
+        self.title = ""
         self._tools: dict[str, Call] = {}
         self._steps: dict[tuple[str, str], list[str] | Call] = {}
         self._broken_at: int | None = None
@@ -70,6 +71,7 @@ class Prompt:
         elif kind == "message_usage":
             self.meter.add_message(update)
         elif kind == "session_info_update":
+            self.title = string(update.get("title")) or self.title
             thread = mapping(mapping(mapping(update.get("_meta")).get("codex")).get("threadStatus"))
             if thread.get("type") == "systemError":
                 # Codex goes on to send the error as a message, and then says `end_turn`.
