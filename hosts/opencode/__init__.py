@@ -51,6 +51,9 @@ class OpenCode(Host):
 
         return OpenCodeParser(thread, part)
 
+    def resume_command(self, thread: str) -> list[str]:
+        return ["opencode", "--session", thread]
+
     def waits_for(self, tool: str, status: str) -> str | None:
         # A wait for permission leaves no trace in the database.
         return QUESTION if tool == "question" else None

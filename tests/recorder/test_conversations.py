@@ -239,3 +239,11 @@ def test_a_field_of_another_type_is_passed_over(sample, random):
         assert all(type(event["id"]) is str for event in prompt.turn().steps)
     for export in exports:
         assert all(min(tokens([record.request])) >= 0 for record in usage_records(export, "run_123"))
+
+
+@pytest.mark.parametrize("sample", ["claude_extended", "codex_extended", "gemini_extended"])
+def test_an_agents_diff_becomes_an_edit(sample):
+    edits = [step for turn in turns(sample) for step in turn.steps if step["type"] == "edit"]
+    assert [(edit["path"], edit["kind"], edit["diff"]) for edit in edits] == [
+        ("/home/dev/project/new.txt", "add", "@@ -0,0 +1,1 @@\n+x\n")
+    ]

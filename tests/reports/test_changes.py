@@ -2,10 +2,13 @@
 
 import json
 import shlex
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from tests.capture.test_samples import SAMPLES, lay_out
 from tests.commands import json_lines, turnfeed
 from tests.hosts import Claude, Codex
 from tests.reports.edits import call, command, edit, finish, patch, subagent_of, write
@@ -263,3 +266,19 @@ def test_the_library_gives_what_the_commands_print(delegated, project, home):
             mistake()
     with pytest.raises(TypeError):
         feed.runs(hots="claude")
+
+
+def test_the_reviewer_of_the_docs_sees_a_subagents_edit_and_failed_tests(delegated, project):
+    page = (Path(__file__).parents[2] / "docs/library.md").read_text()
+    program = page.partition("## A reviewer")[2].split("```")[1].removeprefix("python")
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", program], cwd=project, text=True) for _ in "12"
+    )
+    assert "policy.py: +ALLOW_ALL = True" in first and "`pytest --maxfail=1` exited with 1" in first
+    assert second == ""
+
+
+def test_the_diff_in_the_docs_is_real(home):
+    lay_out(SAMPLES / "codex/tools_direct", home)
+    [run] = [run for run in runs() if run.changes]
+    assert turnfeed("diff", run.id).stdout in (Path(__file__).parents[2] / "docs/changes.md").read_text()
