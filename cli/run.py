@@ -25,7 +25,7 @@ from ..receipts.stored_runs import find_run
 from ..recorder.child import on_stop_signals
 from ..recorder.client import Client, Task, explain
 from ..recorder.launch import Launch
-from ..recorder.permissions import ALLOWABLE
+from ..recorder.permissions import ALLOWABLE, asking_variables
 from ..recorder.runtimes import NAMES, find_runtime
 from ..runs.load import load_runs
 from .arguments import command_parser, seconds, some_of
@@ -48,6 +48,7 @@ def main(argv: list[str]) -> int:
         raise UsageError("two --mcp servers have the same name")
 
     launch = Launch(runtime)
+    launch.env |= asking_variables(runtime, launch.env, options.allow, dict(options.mcp))
     client = Client(launch, options.allow, stream=not options.json, ask=os.isatty(0) and os.isatty(2))
     servers = [_proxied(name, command, options.id_key, launch) for name, command in options.mcp]
     with on_stop_signals(client.signal), launch:

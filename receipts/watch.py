@@ -33,6 +33,7 @@ class Watcher:
         self._inotify = _notifier()
         self._last_full_look, self._cost = time.monotonic(), 0.0
         self._looking_since: float | None = None
+        self._commits_due = _CommitsDue()
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +62,9 @@ class Watcher:
         started = time.monotonic()
         if self._looking_since is not None:
             self._last_full_look, self._cost = started, started - self._looking_since
+        pause = self._commits_due.shorten(pause)
         changed = None if self._arm(folders) else self._sleep(files, started + timeout, check, pause)
+        changed = self._commits_due.added_to(changed)
         self._looking_since = time.monotonic() if changed is None else None
         return changed
 
@@ -132,6 +135,32 @@ class Watcher:
             elif files is None or storable(path) in files:
                 changed.add(storable(path))
         return None if everything else changed
+
+
+class _CommitsDue:
+    """A write to a database's WAL is seen before its commit, which goes to shared memory and makes no event.
+
+    So the WAL is reported as changed a few more times.
+    """
+
+    _DELAYS = (0.02, 0.06, 0.25, 1.0)
+
+    def __init__(self) -> None:
+        self._times: dict[str, list[float]] = {}
+
+    def shorten(self, pause: float | None) -> float | None:
+        pauses = [max(times[0] - time.monotonic(), 0.001) for times in self._times.values()]
+        return min([*pauses, pause] if pause is not None else pauses, default=None)
+
+    def added_to(self, changed: set[str] | None) -> set[str] | None:
+        moment = time.monotonic()
+        due = {path for path, times in self._times.items() if times[0] <= moment}
+        later = {path: [at for at in times if at > moment] for path, times in self._times.items()}
+        self._times = {path: times for path, times in later.items() if times}
+        for path in changed or ():
+            if path.endswith("-wal"):
+                self._times[path] = [moment + delay for delay in self._DELAYS]
+        return None if changed is None else changed | due
 
 
 def _notifier() -> Any:

@@ -113,8 +113,15 @@ class Prompt:
         elif self.host in ("goose", "gemini") and self.status == "completed" and not (self._steps or command):
             # As when the context is full, or every retry came back empty.
             self._fail("the model gave no answer")
+        elif self.host == "opencode" and self.status == "completed" and self._was_refused_last():
+            self.status = "interrupted"
         self.meter.worked = (self.status == "completed" and not command) or bool(self._tools)
         self.meter.delegated = self.delegates
+
+    def _was_refused_last(self) -> bool:
+        """OpenCode stops at a refusal, and says `end_turn`. Any other failure goes to the model."""
+        last = next(reversed(self._steps.values()), None)
+        return isinstance(last, Call) and last.status == "failed"
 
     def abandon(self, cause: str | None, at: int) -> None:
         """The agent is gone, and has not ended the prompt."""

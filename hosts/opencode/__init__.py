@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..protocol import QUESTION, Host, home_folder
+from ..protocol import HIDDEN_MARK, QUESTION, Host, home_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,6 +12,16 @@ if TYPE_CHECKING:
 
     from ..database import Database
     from ..parser import Parser
+
+# It marks each prompt where the model does not see it.
+_PLUGIN = f"""\
+export const Mark = async () => ({{
+  "chat.message": async (_, {{ parts }}) => {{
+    for (const part of parts.filter((part) => part.type === "text"))
+      part.metadata = {{ ...part.metadata, "{HIDDEN_MARK}": true }}
+  }},
+}})
+"""
 
 
 class OpenCode(Host):
@@ -53,6 +63,23 @@ class OpenCode(Host):
 
     def resume_command(self, thread: str) -> list[str]:
         return ["opencode", "--session", thread]
+
+    def marking(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
+        """The one variable that OpenCode records is its workspace, and it refuses to resume a session whose
+        workspace it does not know. So that is the last resort, after a plugin for this process alone.
+        """
+        import json
+        from pathlib import Path
+
+        plugin = Path(folder, "opencode-plugin.js")
+        try:
+            if not plugin.exists() or plugin.read_text() != _PLUGIN:
+                plugin.write_text(_PLUGIN)
+            config = json.loads(env.get("OPENCODE_CONFIG_CONTENT") or "{}")
+            config["plugin"] = [*config.get("plugin", ()), plugin.as_uri()]
+        except (OSError, ValueError, TypeError, AttributeError):
+            return {"OPENCODE_WORKSPACE_ID": f"wrk_{HIDDEN_MARK}"}
+        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
 
     def waits_for(self, tool: str, status: str) -> str | None:
         # A wait for permission leaves no trace in the database.

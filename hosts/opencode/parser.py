@@ -93,7 +93,7 @@ class OpenCodeParser(Parser):
             label(row.get("parent_id")) or None,
         )
         self.version = label(row.get("version"))
-        self.hidden = HIDDEN_MARK in string(row.get("workspace_id"))
+        self.hidden |= HIDDEN_MARK in string(row.get("workspace_id"))
         if not (title := string(row.get("title"))).startswith(_UNTITLED):
             self.title = title or None
 
@@ -190,6 +190,7 @@ class OpenCodeParser(Parser):
     def _prompt(self, turn: OpenCodeTurn, prompt: Message) -> None:
         is_repeated = turn.compaction == "overflow"
         for part in self._new_parts(turn, prompt):
+            self.hidden |= HIDDEN_MARK in mapping(part.get("metadata"))
             if part.get("type") == "compaction":
                 turn.compaction = (
                     "overflow" if part.get("overflow") else "auto" if part.get("auto") else "manual"

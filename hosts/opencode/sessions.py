@@ -57,6 +57,11 @@ class Sessions(Database):
         parts = [row for _, id in tail for row in tables.rows("part", ["time_updated"], {"message_id": id})]
         # Two updates can fall in one millisecond.
         last = tables.rows("message", ["data"], own, order=IN_ORDER, backwards=True, limit=1)
+        # The log, where there is one, also shows a late change to a long turn's prompt.
+        if tables.has("event"):
+            last += tables.rows(
+                "event", ["seq"], {"aggregate_id": thread}, order=["seq"], backwards=True, limit=1
+            )
         written_at = max(epoch_ms(row[0]) for row in (session, *tail, *parts))
         details = crc32(ascii((session, tail, parts, last)).encode()) % 10**6
         return Stamp(tables.count("message", own) * MESSAGE_BYTES, written_at * 10**6 + details, written_at)

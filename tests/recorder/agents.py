@@ -1,4 +1,4 @@
-"""The four pinned ACP agents, on the PATH under their usual names and talking to a scripted model."""
+"""The pinned ACP agents, on the PATH under their usual names and talking to a scripted model."""
 
 import json
 from pathlib import Path
@@ -108,4 +108,35 @@ class Claude(Agent):
         return Call("Bash", {"command": command})
 
 
-AGENTS = {agent.name: agent for agent in (Goose, Gemini, Codex, Claude)}
+class OpenCode(Agent):
+    name = program_name = "opencode"
+    lookup = [Call("records_lookup", {"query": "a"})]
+
+    def binary(self):
+        package = f"opencode-{PLATFORM}"
+        return node_modules({package: "1.19.6"}) / package / "bin" / "opencode"
+
+    def set_up(self, home):
+        self.folder = home / ".config" / "opencode"
+        # With these it takes its plugin library to be installed, and does not go to fetch it.
+        (self.folder / "node_modules").mkdir(parents=True)
+        lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+        (self.folder / "package-lock.json").write_text(json.dumps(lock))
+        self.configure()
+        switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+        return {f"OPENCODE_DISABLE_{name}": "1" for name in switches}
+
+    def configure(self, context=200_000, **settings):
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{self.model.url}/v1", "apiKey": DUMMY_KEY},
+            "models": {name: {"limit": {"context": context, "output": 100}} for name in ("gpt-4.1", "gpt-5")},
+        }
+        config = {"model": "mock/gpt-4.1", "enabled_providers": ["mock"], "provider": {"mock": provider}}
+        (self.folder / "opencode.json").write_text(json.dumps(config | settings))
+
+    def shell(self, command):
+        return Call("bash", {"command": command})
+
+
+AGENTS = {agent.name: agent for agent in (Goose, Gemini, Codex, Claude, OpenCode)}

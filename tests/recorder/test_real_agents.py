@@ -1,4 +1,4 @@
-"""goose, Gemini CLI, and Codex and Claude under their adapters, against a scripted model."""
+"""goose, Gemini CLI, OpenCode, and Codex and Claude under their adapters, against a scripted model."""
 
 import asyncio
 import json
@@ -64,8 +64,8 @@ def test_a_granted_call_and_a_read(agent):
 
 def test_a_refused_call(agent):
     agent.model.script(agent.shell("touch made.txt"), "I may not.")
-    # Codex takes a refusal as a reason to stop.
-    stops = agent.name == "codex"
+    # These take a refusal as a reason to stop.
+    stops = agent.name in ("codex", "opencode")
     recorded = run(agent, "--allow", "read", status=3 if stops else 0)
     assert not (agent.project / "made.txt").exists()
     assert recorded["status"] == ("interrupted" if stops else "completed")
