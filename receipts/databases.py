@@ -78,7 +78,8 @@ def scan_databases(
 ) -> None:
     """Mark the threads with news: in the `new` databases, and in the known ones or `only` those named."""
     known = dict(store.rows("SELECT path, bookmark FROM databases WHERE host = ?", host))
-    paths = sorted({*known, *map(storable, new)})
+    # Of two sources of one thread the first is the original, and a backup has the longer name.
+    paths = sorted({*known, *map(storable, new)}, key=len)
     paths = [path for path in paths if only is None or path not in known or only & {path, f"{path}-wal"}]
     if paths and not store.passes_over(host):
         with kept_open():

@@ -31,7 +31,16 @@ if TYPE_CHECKING:
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # Nothing is lost with these: the markers, the hosts' folders or a report give them again.
-_DERIVED = {"costs", "unpriced", "unindexed", "listings", "folders", "forgotten_runs", "forgotten_spans"}
+_DERIVED = {
+    "costs",
+    "unpriced",
+    "unindexed",
+    "listings",
+    "databases",
+    "folders",
+    "forgotten_runs",
+    "forgotten_spans",
+}
 # They have their own ways of doing without a run.
 _ORDERED = ("receipts", "events")
 
@@ -195,6 +204,7 @@ class Mending:
         # A reader that began on the damaged store must not commit to this one.
         store.run("UPDATE sources SET commits = commits + 1")
         store.run("UPDATE listings SET mtime = NULL")
+        store.run("UPDATE databases SET bookmark = ''")
 
     def _drop_loose_ends(self) -> None:
         """New rows will take the ids of the lost ones, and must not inherit what was theirs."""

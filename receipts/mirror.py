@@ -17,6 +17,7 @@ _WHOLE = (
     "meta",
     "threads",
     "listings",
+    "databases",
     "sources",
     "projects",
     "forgotten_runs",

@@ -102,7 +102,7 @@ class Preparer:
                 yield "commit", step["id"]
             yield from (("commit", sha) for sha, _ in step.get("commits", ()))
         for change in changes_in(steps):
-            for path in filter(None, (change["path"], change.get("old_path"))):
+            for path in filter(None, (change.get("path"), change.get("old_path"))):
                 yield self._edit_tag(path, change.get("call") or "")
 
     def _edit_tag(self, path: str, call: str) -> tuple[str, str]:

@@ -83,7 +83,7 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
     edits = _edits(steps, run)
     spawned = f"WHERE parent = ? AND status NOT IN {UNLISTED} ORDER BY started_at, id"
     subagents = tuple(_run(store, costs, child, edits) for child in store.all(StoredRun, spawned, run.id))
-    edits = sorted(_uncovered(edits, steps), key=lambda edit: edit["at"])
+    edits.sort(key=lambda edit: edit["at"])
     parents_edits += edits
     plan = next((step["entries"] for step in steps if step["type"] == "plan"), None)
     family = [run.id, *(descendants(store, run.id) if subagents else ())]
@@ -156,17 +156,24 @@ def _edits(steps: list[Json], run: StoredRun) -> list[Json]:
 
 
 def _uncovered(edits: list[Json], steps: list[Json]) -> list[Json]:
-    """Where a host has compared a file before and after, its calls' own edits of that file add nothing."""
-    covering = {step["id"]: step["path"] for step in steps if step.get("covers")}
-    covered = set(covering.values())
-    return [edit for edit in edits if edit["id"] in covering or edit["path"] not in covered]
+    """Where a host has compared a file before and after, its calls' own edits of that file add nothing.
+
+    The run's own comparison also takes in those of its sub-agents.
+    """
+    own = {step["id"] for step in steps if step.get("covers")}
+
+    def rank(edit: Json) -> int:
+        return bool(edit.get("covers")) + (edit["id"] in own)
+
+    best = {edit["path"]: rank(edit) for edit in sorted(edits, key=rank)}
+    return [edit for edit in edits if rank(edit) == best[edit["path"]]]
 
 
 def _changes(steps: list[Json], edits: list[Json], root: str | None) -> tuple[FileChange, ...]:
     for step in steps:
         if step["type"] == "changes":
             return tuple(FileChange(**change) for change in step["changes"])
-    return fold(edits, root)
+    return fold(_uncovered(edits, steps), root)
 
 
 def _requests(store: Store, run: int) -> tuple[ModelRequest, ...]:

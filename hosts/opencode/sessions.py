@@ -46,9 +46,7 @@ class Sessions(Database):
                 break
             family = parent
             [(parent,)] = tables.rows("session", ["parent_id"], {"id": family}) or [(None,)]
-        # A backup has another name. So has a preview build's database, but it shares no session.
-        is_copy = not tables.path.endswith("opencode.db")
-        return Identity(thread, absolute_path(folder), family=family, is_copy=is_copy)
+        return Identity(thread, absolute_path(folder), family=family)
 
     def stamp(self, tables: Tables, thread: str) -> Stamp:
         """Rows are updated in place, but only those of the last few messages matter."""
