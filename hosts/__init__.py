@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from .protocol import Host
 
 # The hosts whose own history turnfeed reads. Each is a package here, with a `HOST`.
-NAMES = ("claude", "codex", "opencode")
+NAMES = ("claude", "codex", "gemini", "opencode")
 # Those of them that the wire's clients know.
 ON_WIRE = ("claude", "codex")
 

@@ -69,7 +69,7 @@ class LockHolders:
         """Whether a lock on this file would be in sight, whoever held it."""
         if (status.st_ino, status.st_ctime_ns) in self._seen_held:
             return True
-        return _sees_all_locks(status)
+        return sees_all_users_of(status)
 
 
 class DatabaseUser:
@@ -87,7 +87,7 @@ class DatabaseUsers:
 
         status = os.stat(path)
         self.processes: list[DatabaseUser] = []
-        self.are_all_in_sight = status.st_ino in self._seen_in_use or _sees_all_locks(status)
+        self.are_all_in_sight = status.st_ino in self._seen_in_use or sees_all_users_of(status)
         for pid in (
             [pid for inode, pid in _locks("POSIX") if inode == status.st_ino] if is_linux() else psutil.pids()
         ):
@@ -105,7 +105,8 @@ class DatabaseUsers:
                 self.are_all_in_sight = False
 
 
-def _sees_all_locks(status: os.stat_result) -> bool:
+def sees_all_users_of(status: os.stat_result) -> bool:
+    """Whether every process that could use this file is in sight, with its locks."""
     return is_linux() and _namespace() == _FIRST_NAMESPACE and not _is_shared(status.st_dev)
 
 

@@ -168,6 +168,8 @@ class Host(ABC):
     # Whether the files that `is_source` picks are databases of many threads. `database` then reads them, in
     # place of `identify`, `stamp`, `open` and `lookout`.
     has_database = False
+    # Whether a turn's source holds all that it ever will by the time that the host answers over ACP.
+    writes_before_answering = False
 
     @abstractmethod
     def home(self, env: Mapping[str, str]) -> str:

@@ -8,10 +8,11 @@ import copy
 import os
 import subprocess
 
+from .. import hosts
 from ..hosts import processes
 from ..hosts.acp.prompt import Prompt
 from ..model.clock import now
-from ..model.draft import PARTLY_METERED, REPORTS, UNMETERED, Addendum, Draft
+from ..model.draft import METERED, PARTLY_METERED, REPORTS, UNMETERED, Addendum, Draft
 from ..model.paths import native
 from . import details
 from .config import Config
@@ -104,9 +105,11 @@ def add_to_run(store: Store, run: StoredRun, draft: Draft) -> None:
 def cut_short(store: Store, run: StoredRun, prompt: Prompt) -> None:
     """The file has the turn's messages and tokens so far."""
     draft = prompt.turn()
-    draft.steps, draft.requests = [step for step in draft.steps if step["type"] == "tool"], []
+    is_whole = hosts.host_named(prompt.host).writes_before_answering
+    draft.steps = [step for step in draft.steps if step["type"] == "tool" and not is_whole]
+    draft.requests = []
     counted = store.value("SELECT 1 FROM requests WHERE run = ? LIMIT 1", run.id)
-    draft.metered = PARTLY_METERED if counted else UNMETERED
+    draft.metered = UNMETERED if not counted else METERED if is_whole else PARTLY_METERED
     kept = "SELECT alias, branch, ordinal, started_at FROM runs WHERE id = ?"
     [(draft.alias, draft.branch, draft.ordinal, draft.started_at)] = store.rows(kept, run.id)
     add_to_run(store, run, draft)
@@ -115,6 +118,11 @@ def cut_short(store: Store, run: StoredRun, prompt: Prompt) -> None:
 def note_stop_reason(store: Store, digest: str, reason: str | None) -> None:
     with store.writing():
         store.run("UPDATE runs SET stop_reason = ? WHERE digest = ? AND stop_reason IS NULL", reason, digest)
+
+
+def note_partial_usage(store: Store, digest: str) -> None:
+    with store.writing():
+        store.run("UPDATE runs SET metered = ? WHERE digest = ? AND metered", PARTLY_METERED, digest)
 
 
 def _note_launch(store: Store, digest: str, launch: str) -> None:

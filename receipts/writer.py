@@ -9,7 +9,7 @@ from .erasure import Erasures
 from .identity import Provenance
 from .prepared import Prepared, Preparer
 from .rewrites import Rewrite
-from .stand_ins import absorb_stand_in
+from .stand_ins import absorb_stand_in, stand_in_for
 from .store import Store
 from .stored_runs import FORGOTTEN, FORGOTTEN_OPEN, VOID, StoredRun, find_run, insert_run, update_run
 from .texts import Texts, drop_pieces, keep_pieces, put_texts, texts_of, whole_texts
@@ -143,7 +143,10 @@ class Batch:
     def _is_forgotten(self, draft: Draft, thread: Thread, parent: StoredRun | None) -> bool:
         if thread.id not in self._erasures:
             self._erasures[thread.id] = Erasures(self._store, thread)
-        return bool(parent and parent.is_erased) or self._erasures[thread.id].cover(draft)
+        stand_in = stand_in_for(self._store, thread.id, draft) if self._provenance.source else None
+        return any(run and run.is_erased for run in (parent, stand_in)) or self._erasures[thread.id].cover(
+            draft
+        )
 
     def _revive(self, run: StoredRun) -> None:
         """A turn that was pruned for its age has gone on. All of it is in its source still."""
@@ -174,7 +177,7 @@ class Batch:
             put_texts(store, run.id, texts, prepared.error)
         if draft.status != "open":
             self._line_up(run, draft, texts)
-            if not (draft.audience == WIRE and absorb_stand_in(store, run, draft)):
+            if not (run.source and absorb_stand_in(store, run, draft)):
                 ended_at = max(draft.active_at, run.at, self.open_until.get(run.digest, 0))
                 self._announce(run, draft.status, ended_at)
 

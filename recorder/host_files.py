@@ -7,6 +7,7 @@ No agent gives the turn's id over ACP v1: it is the session's first to start aft
 from __future__ import annotations
 
 from collections.abc import Mapping
+from weakref import WeakSet
 
 from ..hosts import host_named
 from ..hosts.acp.prompt import Prompt
@@ -31,19 +32,28 @@ class HostFiles:
 
     def __init__(self, launch: str, env: Mapping[str, str]) -> None:
         self._launch, self._env = launch, env
-        self._joined: set[str] = set()
+        self._joined: WeakSet[Prompt] = WeakSet()
 
-    def save(self, store: Store, prompt: Prompt, final: bool) -> bool:
-        """Returns whether there is nothing more to do for the prompt as it stands."""
+    def save(self, store: Store, prompt: Prompt, final: bool, *, awaits_tokens: bool) -> bool:
+        """Returns whether there is nothing more to do for the prompt as it stands.
+
+        `awaits_tokens` says that the telemetry of a prompt that has ended is still to come.
+        """
         thread = self._catch_up(store, prompt)
         if thread and not is_wanted(store, thread):
             return True
         run = thread and self._join(store, thread, prompt)
         if prompt.ended_at is None:
             return bool(run)
-        overdue = final or now() > prompt.ended_at + _FLUSH_MS
+        is_written = host_named(prompt.host).writes_before_answering
+        overdue = final or is_written or now() > prompt.ended_at + _FLUSH_MS
         if run:
-            return self._finish(store, run, prompt, overdue, final)
+            self._add_what_the_file_lacks(store, run, prompt)
+        # A reader would take a failure for an interruption, so that does not wait.
+        if awaits_tokens and (prompt.status == "completed" or not run):
+            return False
+        if run:
+            return self._finish(store, run, prompt, overdue, final or is_written)
         # The host may have taken the prompt as further input to a turn that was under way.
         is_absorbed = (
             thread
@@ -63,19 +73,22 @@ class HostFiles:
         return thread
 
     def _join(self, store: Store, thread: Thread, prompt: Prompt) -> StoredRun | None:
-        if prompt.id not in self._joined:
+        if prompt not in self._joined:
             if not (id := launches.claim_run(store, thread.id, prompt, self._launch)):
                 return None
             prompt.id = id
-            self._joined.add(id)
+            self._joined.add(prompt)
         return find_run(store, prompt.id)
 
-    def _finish(self, store: Store, run: StoredRun, prompt: Prompt, overdue: bool, final: bool) -> bool:
-        if prompt.plan:
-            # Not every plan leaves a trace in the host's file.
-            addendum = Addendum(prompt.id)
-            addendum.steps, prompt.plan = [prompt.plan], None
+    def _add_what_the_file_lacks(self, store: Store, run: StoredRun, prompt: Prompt) -> None:
+        """Not every plan leaves a trace there, nor every request."""
+        addendum = Addendum(prompt.id)
+        addendum.steps, prompt.plan = [prompt.plan] if prompt.plan else [], None
+        addendum.requests = prompt.meter.asides
+        if addendum.steps or addendum.requests:
             launches.add_to_run(store, run, addendum)
+
+    def _finish(self, store: Store, run: StoredRun, prompt: Prompt, overdue: bool, final: bool) -> bool:
         if (
             prompt.status == "completed"
             and run.status == "open"
@@ -92,7 +105,8 @@ class HostFiles:
             if final or prompt.status != "completed":
                 launches.cut_short(store, run, prompt)
         launches.note_stop_reason(store, prompt.id, prompt.stop_reason)
-        self._joined.discard(prompt.id)
+        if prompt.meter.lacks_asides:
+            launches.note_partial_usage(store, prompt.id)
         return True
 
 

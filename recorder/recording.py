@@ -85,13 +85,17 @@ class Recording:
             return True
         if is_excluded(store, prompt.folder):
             return True
+        awaits_tokens = not final and self._awaits_telemetry(prompt)
         if prompt.host in store.config.hosts:
-            return self._files.save(store, prompt, final)
-        if prompt.ended_at is not None and self.expects_telemetry and not (final or prompt.meter.settled):
-            if now() < prompt.ended_at + _TELEMETRY_MS:
-                return False
-        store_prompt(store, prompt, self._launch)
-        return True
+            return self._files.save(store, prompt, final, awaits_tokens=awaits_tokens)
+        if not awaits_tokens:
+            store_prompt(store, prompt, self._launch)
+        return not awaits_tokens
+
+    def _awaits_telemetry(self, prompt: Prompt) -> bool:
+        if prompt.ended_at is None or not self.expects_telemetry or prompt.meter.settled:
+            return False
+        return now() < prompt.ended_at + _TELEMETRY_MS
 
     def _note(self, prompts: list[Prompt]) -> None:
         for prompt in prompts:

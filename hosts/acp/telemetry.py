@@ -21,6 +21,8 @@ class UsageRecord(NamedTuple):
     request: Request
     # False for a request that the agent leaves out of the usage that it reports over ACP.
     main: bool
+    # True for one that the agent's own files leave out, such as the request that chooses a model.
+    is_aside: bool = False
 
 
 def usage_records(export: Json, launch: str) -> list[UsageRecord]:
@@ -70,7 +72,8 @@ def _gemini(log: Json, launch: str) -> UsageRecord | None:
         cache_read=read,
         reasoning=thoughts,
     )
-    return UsageRecord(session, request, values.get("role", "main") == "main")
+    role = values.get("role", "main")
+    return UsageRecord(session, request, role == "main", is_aside=role not in ("main", "subagent"))
 
 
 def _items(export: Json, launch: str, signal: str, key: str) -> Iterator[Json]:

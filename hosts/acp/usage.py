@@ -53,6 +53,21 @@ class Meter:
         said = count(self._usage.get("inputTokens"))
         return said in sent if self._host == "goose" else sum(sent) >= said
 
+    @property
+    def asides(self) -> list[Request]:
+        """The requests that are not in the agent's own files."""
+        return [record.request for record in self._records.values() if record.is_aside]
+
+    @property
+    def lacks_asides(self) -> bool:
+        """Whether there were such requests, and no telemetry has told of them."""
+        return not self._records and self._is_routed
+
+    @property
+    def _is_routed(self) -> bool:
+        """Gemini leaves out the requests that choose a model."""
+        return self._host == "gemini" and self._model.startswith("auto")
+
     def reading(self) -> tuple[list[Request], int]:
         """The requests, and how much of the prompt's usage they are."""
         requests, whole = self._from_telemetry() if self._records else self._from_acp()
@@ -79,8 +94,7 @@ class Meter:
             whole = True
         else:
             usages = [(self._model, self._usage)] if self._reported else []
-            # Gemini leaves out the requests that choose a model.
-            whole = self._host == "codex" or (self._host == "gemini" and not self._model.startswith("auto"))
+            whole = self._host in ("codex", "gemini") and not self._is_routed
         requests = [self._request(f"{self._run}:{n}", *usage) for n, usage in enumerate(usages)]
         return [request for request in requests if not request.is_empty], whole
 

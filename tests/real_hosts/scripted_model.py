@@ -58,6 +58,8 @@ class Dialect(NamedTuple):
     events: Callable  # (Served) -> dicts, sent as server-sent events; or HOLD
     cache_writes: bool = False
     reasoning: bool = False
+    # If not, the one event is the whole response.
+    streams: bool = True
 
 
 HOLD = object()
@@ -136,6 +138,8 @@ class _Handler(BaseHTTPRequestHandler):
         if served.reply.status != 200:
             error = {"type": "invalid_request_error", "message": served.reply.text}
             return self._send_json(served.reply.status, {"type": "error", "error": error})
+        if not dialect.streams:
+            return self._send_json(200, next(dialect.events(served)))
         return self._stream(served, dialect.events(served))
 
     def handle(self):

@@ -55,7 +55,16 @@ def _gemini_events(served):
     yield {**candidate(calls or [{"text": ""}], finishReason="STOP"), "usageMetadata": usage}
 
 
+def _gemini_side_response(served):
+    """It serves as the router's choice of a model, and as a title."""
+    *_, last = _gemini_events(served)
+    choice = {"reasoning": "", "model_choice": "pro", "complexity_reasoning": "", "complexity_score": 90}
+    last["candidates"][0]["content"]["parts"] = [{"text": json.dumps(choice)}]
+    yield last
+
+
 DIALECTS = {
+    ":generateContent": Dialect(lambda *_: True, _gemini_side_response, reasoning=True, streams=False),
     "/chat/completions": Dialect(lambda request, _: not request.get("tools"), _chat_events),
     ":streamGenerateContent": Dialect(lambda *_: False, _gemini_events, reasoning=True),
 }

@@ -1,0 +1,95 @@
+"""Gemini CLI. A thread is `tmp/<project>/chats/session-<time>-<start of its id>.jsonl`.
+
+Its sub-agents' files are in a folder beside it, named for its id. Older versions wrote `.json`.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..protocol import Host, home_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ..parser import Parser
+    from ..protocol import Identity, Lookout, Records, Roster
+
+CHATS = "chats"
+# How the names of the files in that folder start.
+SESSION = "session-"
+
+
+class Gemini(Host):
+    name = "gemini"
+    revision = 1
+    roots = ("tmp",)
+    needs_hook = False
+    forks_name_their_origin = True
+    mark_variables = ()
+    writes_before_answering = True
+
+    def home(self, env: Mapping[str, str]) -> str:
+        return os.path.join(home_folder(env, "GEMINI_CLI_HOME", ""), ".gemini")
+
+    def other_roots(self, env: Mapping[str, str]) -> list[str]:
+        """In the sandbox of macOS, Gemini may not write to its own folder."""
+        sandboxed = os.path.join(os.path.dirname(self.home(env)), ".cache", ".gemini", "tmp")
+        return [sandboxed] if sys.platform == "darwin" else []
+
+    def is_source(self, name: str, depth: int) -> bool:
+        return name.endswith((".jsonl", ".json")) and (depth == 3 or depth == 2 and name.startswith(SESSION))
+
+    def may_hold_sources(self, name: str, depth: int) -> bool:
+        return name == CHATS if depth == 1 else depth < 3
+
+    def identify(self, path: str) -> Identity | None:
+        from .files import identify
+
+        return identify(path)
+
+    def open(self, path: str) -> Records:
+        from .files import open_chat
+
+        return open_chat(path)
+
+    def parser(self, thread: str, part: str) -> Parser:
+        from .parser import GeminiParser
+
+        return GeminiParser(thread, part)
+
+    def lookout(self, home: str) -> Lookout:
+        from .live import Processes
+
+        return Processes(home)
+
+    def roster(self, home: str) -> Roster:
+        from .live import OpenChats
+
+        return OpenChats(home)
+
+    def waits_for(self, tool: str, status: str) -> str | None:
+        from .tools import WAITS
+
+        return WAITS.get(tool)
+
+    def marking(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
+        from .files import marking
+
+        return marking(env, self.home(env), folder)
+
+    def answer_row(self, path: str, answer: str) -> str | None:
+        from .files import last_answer
+
+        return last_answer(path)
+
+    def home_of(self, path: str) -> str | None:
+        from .files import project_data
+
+        # A project may itself be called `tmp`.
+        return os.path.dirname(os.path.dirname(project_data(path)))
+
+
+HOST = Gemini()
