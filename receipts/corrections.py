@@ -121,7 +121,10 @@ class Correction:
             run = insert_run(store, draft, self._thread.id, provenance.source, provenance.revision)
             run.status = FORGOTTEN if self._erasures.cover(draft) else run.status
             update_run(store, run, draft, run.status, now())
-        if run is None or not provenance.speaks_for(run):
+        if run is None or not (provenance.speaks_for(run) or identity.may_change(run, draft, provenance)):
+            return
+        if draft.is_handed_over:
+            self.seen[run.id] = run.status  # The file in which it goes on has all of it.
             return
         if run.imported and identity.is_behind(draft, run):
             return  # The file is an earlier copy than the one that the export was made from.
@@ -182,16 +185,15 @@ class Correction:
 
     def _void_phantoms(self) -> None:
         """A run whose first record is still there, but starts no turn, never was one."""
-        store = self._store
+        store, still_open = self._store, {turn.id for turn in self._kept.parser.open.values()}
         for run in store.all(StoredRun, "WHERE source = ? AND id <= ?", self._source.id, self._newest):
-            if run.id in self.seen or run.is_erased:
-                continue
-            if run.started_at in self._starts_found and run.revision < self._provenance.revision:
+            is_old = run.id not in self.seen and run.revision < self._provenance.revision
+            if is_old and run.started_at in self._starts_found and not run.is_erased:
                 details.drop_details(store, [run.id])
                 store.run("UPDATE runs SET status = ? WHERE id = ?", VOID, run.id)
-                store.run("UPDATE runs SET parent = NULL, root = NULL WHERE parent = ?", run.id)
+                family.disown(store, run)
                 store.run("DELETE FROM unpublished WHERE run = ?", run.id)
-            elif run.status == "open":
+            elif run.status == "open" and run.digest not in still_open:
                 store.run("UPDATE runs SET source = NULL WHERE id = ?", run.id)
 
 

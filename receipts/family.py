@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from .rows import Row
 from .store import Store
-from .stored_runs import UNLISTED, StoredRun
+from .stored_runs import UNLISTED, VOID, StoredRun
 from .threads import Thread, ensure_thread
 
 TYPE_CHECKING = False
@@ -66,6 +66,12 @@ def adopt(store: Store, child: int, parent: int) -> None:
     store.run("DELETE FROM unlinked WHERE run = ?", child)
 
 
+def disown(store: Store, run: StoredRun) -> None:
+    """It has turned out to be no run. Its sub-agents belong to whichever was running then."""
+    store.run("INSERT OR REPLACE INTO unlinked (run, thread) SELECT id, ? FROM runs WHERE parent = ?", run.thread, run.id)
+    store.run("UPDATE runs SET parent = NULL, root = NULL WHERE parent = ?", run.id)
+
+
 def descendants(store: Store, run: int) -> list[int]:
     """The runs of the sub-agents that a run spawned, and of theirs."""
     return store.column(
@@ -90,7 +96,8 @@ def _find_parent(store: Store, orphan: Orphan) -> StoredRun | None:
         own_thread = store.value(
             "SELECT family IS NOT NULL AND family != name FROM threads WHERE id = ?", orphan.thread
         )
-        begun = "WHERE thread = ? AND started_at <= ? AND (trigger != 'subagent' OR ?) ORDER BY at DESC"
+        begun = f"""WHERE thread = ? AND started_at <= ? AND status != '{VOID}'
+            AND (trigger != 'subagent' OR ?) ORDER BY at DESC"""
         return store.first(StoredRun, begun, orphan.thread, orphan.started_at, own_thread)
     running = """
         WHERE r.thread IN (SELECT id FROM threads WHERE project = ?1 AND host = ?2) AND r.trigger !=

@@ -112,11 +112,9 @@ class Batch:
         """False for the stump of a turn whose start the file has lost."""
         if run:
             self._give_up(rewrite.saw(run))
-        elif draft.follows_gap and not draft.prompt:
-            return False
-        else:
-            rewrite.found_new(draft)
-        return True
+            return True
+        rewrite.found_new(draft)
+        return bool(draft.prompt) or not draft.follows_gap
 
     def _thread_of(self, draft: Draft) -> Thread:
         """A copied turn belongs to the thread that it came from."""

@@ -45,7 +45,7 @@ _TRIGGERS = {prompts.NOTIFICATION: "notification", prompts.PEER: "peer"}
 class ClaudeParser(Parser):
     SAVED = (
         *Parser.SAVED,
-        *("tree", "queue", "tasks", "calls", "title_rank", "turns", "replies", "compacted_at"),
+        *("tree", "queue", "tasks", "calls", "title_rank", "turns", "replies", "compacted_at", "lacks_start"),
         *("ended_key", "ended_prompt_id", "ended_message", "local_prompt_id"),
     )
     TURN = ClaudeTurn
@@ -59,6 +59,8 @@ class ClaudeParser(Parser):
         self.title_rank = 0
         # These number the turns and replies of a file whose rows have no uuids.
         self.turns = self.replies = 0
+        # Whether the file's first row names a parent.
+        self.lacks_start = False
         # Set from a compaction until the next prompt, while old rows may be appended again.
         self.compacted_at: int | None = None
         # Of the turn that ended last, for the rows that come after its end.
@@ -120,8 +122,9 @@ class ClaudeParser(Parser):
             if own and self.compacted_at:
                 tree.owners[own] = tree.latest
             return
-        self.exited = False
-        key = tree.owner(row.get("parentUuid") or row.get("logicalParentUuid"))
+        self.exited, parent = False, row.get("parentUuid") or row.get("logicalParentUuid")
+        self.lacks_start |= bool(parent) and not tree.owners
+        key = tree.owner(parent)
         if kind == "assistant":
             key = self._assistant(key, row)
         elif kind == "user":
@@ -248,7 +251,7 @@ class ClaudeParser(Parser):
         parent = label(row.get("parentUuid"))
         turn.is_side, turn.prompt_id, turn.follows = is_side, prompt_id, follows
         turn.anchor = parent or (_ROOT if "parentUuid" in row and not follows else "")
-        turn.follows_gap = self.turns == 1 and bool(parent) and parent not in self.tree.owners
+        turn.follows_gap = self.turns == 1 and self.lacks_start
         turn.folder = absolute_path(row.get("cwd"))
         turn.note_branch(row)
         alias = f"{self.thread}:{prompt_id}" if prompt_id else None

@@ -47,8 +47,8 @@ def test_every_correction_reaches_the_store_and_no_reader_notices(case, old, hom
     assert events("--after", last) == events("--after", before) == []
     assert (read("/", wire)["status"], read("/", wire)["turns"]) == ("delta", [])
     # Whatever was a turn keeps its id.
-    ids = {run["id"] for run in json_lines("export")}
-    assert stored == [] or ids & {run["id"] for run in stored}
+    ids = {(run["thread"], run["user"]): run["id"] for run in json_lines("export")}
+    assert [run for run in stored if ids.get((run["thread"], run["user"]), run["id"]) != run["id"]] == []
     assert health.inspect(store_home()).problem is None
 
 
