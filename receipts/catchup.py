@@ -95,19 +95,9 @@ class CatchUp:
 
         No fault of its stops another.
         """
-        from .reading import BadCheckpoint
-
         stamp = source.stamp()
         try:
-            try:
-                self._read_to_end(source, is_copy, afresh=False)
-            except BadCheckpoint as error:
-                self._log(
-                    "CHECKPOINT_DROPPED",
-                    source,
-                    f"read again from its start, after {describe(error.__cause__)}",
-                )
-                self._read_to_end(source, is_copy, afresh=True)
+            self._read_or_start_over(source, is_copy)
         except TurnfeedError:
             raise
         except OSError as error:
@@ -118,6 +108,18 @@ class CatchUp:
             problem = str(error) if isinstance(error, UnknownFormat) else describe(error)
             self._set_aside(source, problem, (stamp.size, stamp.changed) if stamp else None)
         return True
+
+    def _read_or_start_over(self, source: Source, is_copy: bool) -> None:
+        try:
+            self._read_to_end(source, is_copy, afresh=False)
+        except (TurnfeedError, OSError, UnknownFormat):
+            raise
+        except Exception as error:
+            # The fault may be the checkpoint's.
+            if not source.commits:
+                raise
+            self._read_to_end(source, is_copy, afresh=True)
+            self._log("CHECKPOINT_DROPPED", source, f"read again from its start, after {describe(error)}")
 
     def _read_to_end(self, source: Source, is_copy: bool, *, afresh: bool) -> None:
         from .reading import Reading

@@ -38,7 +38,9 @@ class KeptParser:
     def __init__(self, store: Store, source: Source, thread: Thread) -> None:
         self._store, self._source, self._host = store, source, hosts.host_named(source.host)
         self.parser: Parser = self._host.parser(thread.name, source.part)
-        self._stops = set(store.column("SELECT row FROM stops WHERE thread = ?", thread.id))
+        self._stops = set(
+            store.column("SELECT row FROM stops WHERE thread = ? AND part = ?", thread.id, source.part)
+        )
         self.parser.stops = set(self._stops)
         self._held: dict[str, Held] = {}
 
@@ -72,7 +74,8 @@ class KeptParser:
         parser.title = None
         added, removed = parser.stops - self._stops, self._stops - parser.stops
         store.run_many(
-            "INSERT OR IGNORE INTO stops (thread, row) VALUES (?, ?)", [(source.thread, r) for r in added]
+            "INSERT OR IGNORE INTO stops (thread, part, row) VALUES (?, ?, ?)",
+            [(source.thread, source.part, r) for r in added],
         )
         store.run_many(
             "DELETE FROM stops WHERE thread = ? AND row = ?", [(source.thread, r) for r in removed]

@@ -68,7 +68,11 @@ def adopt(store: Store, child: int, parent: int) -> None:
 
 def disown(store: Store, run: StoredRun) -> None:
     """It has turned out to be no run. Its sub-agents belong to whichever was running then."""
-    store.run("INSERT OR REPLACE INTO unlinked (run, thread) SELECT id, ? FROM runs WHERE parent = ?", run.thread, run.id)
+    store.run(
+        "INSERT OR REPLACE INTO unlinked (run, thread) SELECT id, ? FROM runs WHERE parent = ?",
+        run.thread,
+        run.id,
+    )
     store.run("UPDATE runs SET parent = NULL, root = NULL WHERE parent = ?", run.id)
 
 
@@ -93,14 +97,11 @@ def _find_parent(store: Store, orphan: Orphan) -> StoredRun | None:
         return store.first(StoredRun, "WHERE alias = ? AND id != ? ORDER BY id", orphan.alias, orphan.run)
     if orphan.thread:
         # The turn that had begun last. A thread's own sub-agents do not count, unless it is one itself.
-        own_thread = store.value(
-            "SELECT family IS NOT NULL AND family != name FROM threads WHERE id = ?", orphan.thread
-        )
-        begun = f"""WHERE thread = ? AND started_at <= ? AND status != '{VOID}'
-            AND (trigger != 'subagent' OR ?) ORDER BY at DESC"""
-        return store.first(StoredRun, begun, orphan.thread, orphan.started_at, own_thread)
-    running = """
-        WHERE r.thread IN (SELECT id FROM threads WHERE project = ?1 AND host = ?2) AND r.trigger !=
-        'subagent'
-        AND r.started_at <= ?3 AND (r.at >= ?3 OR r.status = 'open') ORDER BY r.started_at DESC"""
+        is_subagents = store.value("SELECT family != name FROM threads WHERE id = ?", orphan.thread)
+        among = "1" if is_subagents else "trigger != 'subagent'"
+        begun = f"WHERE thread = ? AND started_at <= ? AND status != '{VOID}' AND {among}"
+        return store.first(StoredRun, f"{begun} ORDER BY started_at DESC", orphan.thread, orphan.started_at)
+    running = """WHERE r.thread IN (SELECT id FROM threads WHERE project = ?1 AND host = ?2)
+        AND r.trigger != 'subagent' AND r.started_at <= ?3 AND (r.at >= ?3 OR r.status = 'open')
+        ORDER BY r.started_at DESC"""
     return store.first(StoredRun, running, orphan.project, orphan.host, orphan.started_at)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from .. import hosts
 from ..hosts.protocol import BUSY, Records, Stamp
 from ..model.clock import now
-from ..model.errors import TurnfeedError
 from ..model.paths import native
 from . import erasure, rewrites
 from .checkpoints import KeptParser, checkpoint_of
@@ -25,10 +24,6 @@ if TYPE_CHECKING:
     from ..model.saved import Json
 
 BATCH_BYTES = 4 * 2**20
-
-
-class BadCheckpoint(Exception):
-    """The parser failed after it had loaded a checkpoint, which may be the cause."""
 
 
 class Reading:
@@ -77,13 +72,8 @@ class Reading:
         checkpoint = checkpoint_of(self._store, self.source.id)
         if checkpoint is None:
             return
-        try:
-            self._kept.load(checkpoint)
-            due = max(self.source.due or 0, self.parser.due(now()) or 0)
-        except TurnfeedError:
-            raise
-        except Exception as error:
-            raise BadCheckpoint from error
+        self._kept.load(checkpoint)
+        due = max(self.source.due or 0, self.parser.due(now()) or 0)
         self.offset, self._probe, self._skipped = checkpoint.offset, checkpoint.probe, self.source.skipped
         self._is_resumed, self._starts_over = True, False
         self._is_inherited = checkpoint.revision < self._host.revision
@@ -193,13 +183,16 @@ class Reading:
 
 
 def feed(parser: Parser, records: Iterable[Json], *, is_resumed: bool = False) -> int:
-    """Returns how many records made the parser fail. Each is passed over, like a damaged line."""
+    """Returns how many records made the parser fail. Each is passed over, like a damaged line.
+
+    A parser that was resumed may be failing on its saved state, so its first failure is raised.
+    """
     failures, take = 0, parser.feed
     for record in records:
         try:
             take(record)
-        except Exception as error:
+        except Exception:
             if is_resumed:
-                raise BadCheckpoint from error
+                raise
             failures += 1
     return failures

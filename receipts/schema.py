@@ -133,6 +133,8 @@ MIGRATIONS = (
         PRIMARY KEY (source, key));
     CREATE TABLE open_texts (source INTEGER, digest TEXT, is_answer INTEGER, position INTEGER,
         text TEXT NOT NULL, PRIMARY KEY (source, digest, is_answer, position));
+    ALTER TABLE stops ADD COLUMN part TEXT NOT NULL DEFAULT '';
+    CREATE INDEX stops_by_part ON stops (thread, part);
     -- While a rewritten file is read again: its runs that have not come by yet.
     CREATE TABLE unseen (source INTEGER, run INTEGER, displaced INTEGER NOT NULL DEFAULT 0,
         PRIMARY KEY (source, run)) WITHOUT ROWID;
@@ -165,6 +167,7 @@ MIGRATIONS = (
     DROP TABLE runs;
     ALTER TABLE runs_2 RENAME TO runs;
     CREATE INDEX runs_by_thread ON runs (thread, at);
+    CREATE INDEX turns_by_start ON runs (thread, started_at) WHERE trigger != 'subagent';
     CREATE INDEX runs_by_source ON runs (source);
     CREATE INDEX runs_by_time ON runs (at);
     CREATE INDEX runs_by_alias ON runs (alias);

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import select
+import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -39,7 +40,8 @@ class Watcher:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._inotify:
+        # A thread that is started while Python shuts down never runs, and its start never returns.
+        if self._inotify and not sys.is_finalizing():
             # Closing waits for the kernel to retire the watches, which takes longer than the answer did.
             import threading
 

@@ -49,7 +49,9 @@ def writer_lock(codex):
     program = Path.home() / "tmp/codex"
     if not program.exists():
         program.symlink_to(os.path.realpath(sys.executable))
-    script = f"import fcntl, time; fcntl.flock(f := open({str(path)!r}, 'w'), {fcntl.LOCK_EX}); print(flush=True)"
+    script = (
+        f"import fcntl, time; fcntl.flock(f := open({str(path)!r}, 'w'), {fcntl.LOCK_EX}); print(flush=True)"
+    )
     with process(program, "-c", f"{script}; time.sleep(600)") as holder:
         holder.stdout.readline()
         yield holder

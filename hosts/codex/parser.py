@@ -314,6 +314,7 @@ class CodexParser(Parser):
             # Another agent's message. The first is a sub-agent's task, where no prompt is.
             if not turn.prompt and not turn.has_worked:
                 turn.ask("\n".join(content_parts(item.get("content"))))
+                self._show(turn)
 
     def _finished_call(self, step: Json, item: Json, event: Json, record: Json) -> None:
         is_legacy_command = item.get("type") == "exec_command_end"

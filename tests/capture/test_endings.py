@@ -61,7 +61,9 @@ OPEN, COMPLETED, INTERRUPTED, EXITED = (
 
 @pytest.mark.parametrize("bound", [False, True])
 @pytest.mark.parametrize("host", [Claude, Codex])
-@pytest.mark.parametrize(("answered", "silence", "ending"), [(True, 600, COMPLETED), (False, 86_400, INTERRUPTED)])
+@pytest.mark.parametrize(
+    ("answered", "silence", "ending"), [(True, 600, COMPLETED), (False, 86_400, INTERRUPTED)]
+)
 def test_with_nothing_known_of_the_host_silence_ends_a_turn(host, bound, answered, silence, ending, project):
     thread = working(host, project, answered)
     if bound:
@@ -71,7 +73,9 @@ def test_with_nothing_known_of_the_host_silence_ends_a_turn(host, bound, answere
 
 
 @pytest.mark.parametrize(
-    "last", [[{"type": "thinking", "thinking": "Hm."}], [{"type": "text", "text": "\n\n"}]], ids=["thinking", "blank"]
+    "last",
+    [[{"type": "thinking", "thinking": "Hm."}], [{"type": "text", "text": "\n\n"}]],
+    ids=["thinking", "blank"],
 )
 def test_neither_exit_nor_silence_completes_a_turn_with_no_final_answer(last, project):
     claude = working(Claude, project)
@@ -157,7 +161,9 @@ def test_a_background_sub_agent_works_on_while_its_parent_is_idle(project):
     status_file(claude, os.getpid(), "idle")
     with later(QUIET):
         runs()
-    assert [child["status"] for child in json_lines("show", runs()[0].id, "--json")[0]["subagents"]] == ["open"]
+    assert [child["status"] for child in json_lines("show", runs()[0].id, "--json")[0]["subagents"]] == [
+        "open"
+    ]
 
 
 @pytest.mark.parametrize("host", [Claude, Codex])
@@ -267,7 +273,11 @@ def test_a_turn_ends_although_its_file_is_gone(project):
 
 def test_a_turn_that_was_handed_to_a_process_which_never_came_ends_too(project):
     working(Claude, project).append({"type": "continued-in", "continuedInSessionId": "other"})
-    assert (statuses(TEN_MINUTES), statuses(A_DAY), outline()) == (OPEN, INTERRUPTED, [("interrupted", "one", "")])
+    assert (statuses(TEN_MINUTES), statuses(A_DAY), outline()) == (
+        OPEN,
+        INTERRUPTED,
+        [("interrupted", "one", "")],
+    )
 
 
 @pytest.mark.parametrize("read_only", [False, True])

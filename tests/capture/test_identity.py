@@ -15,7 +15,15 @@ from tests.wire import cursor, pairs, read, served
 from turnfeed.feed import Feed
 
 each_host = pytest.mark.parametrize("host", [Claude, Codex])
-COPIES = ["{}.sync-conflict-20270102-101010-ABCDEFG", "{} (1)", "{}_backup", "{}_1", "{} 2", "{}_20270102", "{}-LAPTOP"]
+COPIES = [
+    "{}.sync-conflict-20270102-101010-ABCDEFG",
+    "{} (1)",
+    "{}_backup",
+    "{}_1",
+    "{} 2",
+    "{}_20270102",
+    "{}-LAPTOP",
+]
 
 
 def events(after):
@@ -93,7 +101,11 @@ def test_a_new_turn_in_the_place_of_a_published_one_retracts_it(host, project):
 @each_host
 def test_a_turn_that_is_replaced_in_the_middle_is_retracted_alone(host, project):
     thread = bound(host, project, "one", "two", "three")
-    id = json.loads(lines(thread)[3])["uuid"] if host is Claude else json.loads(lines(thread)[6])["payload"]["turn_id"]
+    id = (
+        json.loads(lines(thread)[3])["uuid"]
+        if host is Claude
+        else json.loads(lines(thread)[6])["payload"]["turn_id"]
+    )
     other = thread.path.read_bytes().replace(id.encode(), id[::-1].encode()).replace(b'"two"', b'"other"')
     thread.path.write_bytes(other)
     assert {user: status for status, user, _ in outline()} == {
@@ -132,14 +144,18 @@ def unmarked(codex, *prompts):
 def migrate(codex, dropping=()):
     """As `codex migrate-rollouts` does: every thread's turns get the same ids."""
     meta, *records = map(json.loads, lines(codex))
-    codex.path.write_text(json.dumps(meta | {"payload": meta["payload"] | {"history_mode": "paginated"}}) + "\n")
+    codex.path.write_text(
+        json.dumps(meta | {"payload": meta["payload"] | {"history_mode": "paginated"}}) + "\n"
+    )
     codex.legacy, said = False, [record for record in records if "message" in record["payload"]]
     for number, (asked, answered) in enumerate(zip(said[::2], said[1::2], strict=True)):
         if asked["payload"]["message"] not in dropping:
             codex.turn_id, codex.stamp = f"rollout-{2 + 6 * number}", lambda _, at=asked["timestamp"]: at
             codex.event("task_started")
             for kind, record in (("UserMessage", asked), ("AgentMessage", answered)):
-                codex.event("item_completed", item={"type": kind, "content": [{"text": record["payload"]["message"]}]})
+                codex.event(
+                    "item_completed", item={"type": kind, "content": [{"text": record["payload"]["message"]}]}
+                )
             codex.event("task_complete")
 
 
@@ -175,14 +191,18 @@ def test_a_gateway_that_repeats_its_ids_loses_no_tokens(project):
             call = [{"type": "tool_use", "id": "call_0", "name": "Bash", "input": {}}]
             claude.reply(call, "tool_use", usage=usage, id="same", requestId="same")
             claude.user([{"type": "tool_result", "tool_use_id": "call_0", "content": ""}])
-            codex.line("token_usage_record", {"turn_id": codex.turn_id, "response_id": "same", "usage": usage})
+            codex.line(
+                "token_usage_record", {"turn_id": codex.turn_id, "response_id": "same", "usage": usage}
+            )
     assert [run.usage.output_tokens for run in runs()] == [10] * 4
 
 
 @each_host
 @pytest.mark.parametrize("hooked", [False, True])
 @pytest.mark.parametrize("read_only", [False, True])
-def test_a_thread_that_is_resumed_in_its_renamed_project_reaches_readers_there(host, hooked, read_only, home, project):
+def test_a_thread_that_is_resumed_in_its_renamed_project_reaches_readers_there(
+    host, hooked, read_only, home, project
+):
     thread = bound(host, project, "one")
     thread.project = project.rename(home / "renamed")
     after = cursor(thread.project)
@@ -237,7 +257,7 @@ def test_a_follower_that_was_away_for_weeks_misses_nothing(project):
 def test_a_read_only_readers_cursors_are_a_normal_ones_for_a_fork_into_another_project(home, project):
     original = bound(Claude, home / "tmp", "one", "two")
     fork = Claude(project, clock=time.time)
-    fork.append(original.path.read_bytes().replace(b"/tmp\"", b"/project\""))
+    fork.append(original.path.read_bytes().replace(b'/tmp"', b'/project"'))
     fork.tip = original.tip
     fork.turn("three", "ok")
     with (home / ".local/state/turnfeed/markers.jsonl").open("a") as markers:

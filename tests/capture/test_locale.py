@@ -42,7 +42,12 @@ def test_every_command_works_and_agrees_with_utf_8(host, home, latin_1):
         [run] = json_lines("log", "--json", *options, env=env)
         assert (run["project"], run["repo"]) == (str(project), str(project))
     assert len(json_lines("log", "--json", "--file", project / "表.py", env=env)) == (host is Claude)
-    assert "質問" in turnfeed("follow", "--from-start", "--timeout", 1, "--project", project, env=env, status=124).stdout
+    assert (
+        "質問"
+        in turnfeed(
+            "follow", "--from-start", "--timeout", 1, "--project", project, env=env, status=124
+        ).stdout
+    )
     for command in (["usage", "--by", "project"], ["show", run["id"]], ["export", "--format", "csv"]):
         assert "案件" in turnfeed(*command, env=env).stdout
     assert "Erased 1 run" in turnfeed("forget", "--project", project, "--yes", env=env).stdout

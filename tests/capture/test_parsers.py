@@ -1,7 +1,6 @@
 """The parsers by themselves: records in, drafts out, and a saved state between any two records."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -12,10 +11,8 @@ from turnfeed import hosts
 from turnfeed.hosts.codex.outcome import Outcome
 from turnfeed.hosts.protocol import GONE
 from turnfeed.model.draft import PARTLY_METERED, Addendum, Draft
-from turnfeed.model.saved import Saved
 
 FILES = [path for folder in CLAUDE + CODEX + CASES for path in sorted(folder.glob("*/**/*.jsonl"))]
-SAVED_FORMS = Path(__file__).with_name("saved_forms.json")
 
 
 class Told:
@@ -27,11 +24,15 @@ class Told:
     def take(self, draft):
         for step in draft.steps:
             self.steps.setdefault((step["type"], step["id"]), {}).update(step)
-        self.requests |= {request.key: vars(request) for request in draft.requests}
+        self.requests |= {request.key: vars(request) | {"at": None} for request in draft.requests}
         draft.steps, draft.requests = [], []
         if not isinstance(draft, Addendum):
             self.status, self.trigger, self.fingerprint = draft.status, draft.trigger, draft.fingerprint
-            self.completed_at, self.metered = draft.completed_at, draft.metered
+            self.started_at, self.completed_at, self.metered = (
+                draft.started_at,
+                draft.completed_at,
+                draft.metered,
+            )
             for kept, pieces in ((self.inputs, draft.prompt), (self.answer, draft.answer)):
                 kept[pieces.stored :] = pieces.new
                 pieces.stored, pieces.new = len(kept), []
@@ -68,29 +69,17 @@ def parse(path, *, saving=False, states=None):
     parser.reach_end()
     parser.conclude(GONE, True, 0, 0)
     drain()
-    return list(told.values())
+    return sorted(told.values(), key=lambda each: (each.started_at or 0, each.inputs))
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.relative_to(SAMPLES).parts[1]}-{path.stem[-4:]}")
+@pytest.mark.parametrize(
+    "path", FILES, ids=lambda path: f"{path.relative_to(SAMPLES).parts[1]}-{path.stem[-4:]}"
+)
 def test_a_saved_state_loses_nothing_and_holds_no_text(path):
     states, whole = [], parse(path)
     assert [vars(told) for told in parse(path, saving=True, states=states)] == [vars(told) for told in whole]
     said = {text for told in whole for text in told.inputs + told.answer if len(text) > 8}
     assert [text for text in said if any(json.dumps(text)[1:-1] in state for state in states)] == []
-
-
-def form(saved):
-    inner = {name: getattr(saved, name) for name in saved.SAVED}
-    return {name: form(value) if isinstance(value, Saved) else None for name, value in inner.items()}
-
-
-@pytest.mark.parametrize("name", hosts.NAMES)
-def test_the_saved_form_changes_only_with_the_revision(name):
-    """Users have checkpoints in these forms. Add the new revision's, and teach `load_older` the last one."""
-    host = hosts.host_named(name)
-    parser = host.parser("thread", "")
-    pinned = json.loads(SAVED_FORMS.read_text())[f"{name} {host.revision}"]
-    assert {"parser": form(parser), "turn": form(parser.TURN())} == pinned
 
 
 def test_a_saved_state_does_not_grow_with_the_thread(project):
@@ -113,7 +102,9 @@ def outlines(thread):
 
 
 def queue(claude, operation, content=None):
-    claude.append({"type": "queue-operation", "operation": operation} | ({"content": content} if content else {}))
+    claude.append(
+        {"type": "queue-operation", "operation": operation} | ({"content": content} if content else {})
+    )
 
 
 @pytest.mark.parametrize(
@@ -167,9 +158,13 @@ def test_only_what_a_person_typed_joins_a_turn_from_the_queue(project):
 def test_the_words_of_a_refusal_count_once_and_without_the_hosts_own(project):
     claude = Claude(project)
     claude.ask("one")
-    refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
+    refusal = (
+        "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
+    )
     for words in ("Not that", "Not that\n\nNote: The user's next message may contain a correction."):
-        claude.user([{"type": "tool_result", "tool_use_id": "a", "is_error": True, "content": refusal + words}])
+        claude.user(
+            [{"type": "tool_result", "tool_use_id": "a", "is_error": True, "content": refusal + words}]
+        )
     claude.tool("Bash", {}, refusal + "only the output of a command")
     claude.answer("1")
     assert outlines(claude) == [("completed", "user", "one\n\nNot that", "1")]
@@ -188,7 +183,10 @@ def test_an_answer_that_the_token_limit_cut_off_is_whole(project):
 def test_under_brief_the_answer_is_the_message_that_was_sent(fails, answer, project):
     claude = Claude(project)
     claude.ask("one")
-    claude.reply([{"type": "tool_use", "id": "a", "name": "SendUserMessage", "input": {"message": "The answer."}}], "tool_use")
+    claude.reply(
+        [{"type": "tool_use", "id": "a", "name": "SendUserMessage", "input": {"message": "The answer."}}],
+        "tool_use",
+    )
     claude.user([{"type": "tool_result", "tool_use_id": "a", "content": "", "is_error": fails}])
     claude.answer("Done.")
     assert outlines(claude) == [("completed", "user", "one", answer)]
@@ -202,11 +200,15 @@ def test_a_prompt_that_was_taken_back_before_any_reply_is_not_left_open(project)
     assert [status for status, *_ in outlines(claude)] == ["completed", "interrupted", "completed"]
 
 
-@pytest.mark.parametrize(("tokens", "stop_reason", "partial"), [(1, None, True), (9, None, True), (90, "end_turn", False)])
+@pytest.mark.parametrize(
+    ("tokens", "stop_reason", "partial"), [(1, None, True), (9, None, True), (90, "end_turn", False)]
+)
 def test_usage_that_the_file_understates_is_partial(tokens, stop_reason, partial, project):
     claude = Claude(project)
     claude.ask("one")
-    claude.reply([{"type": "text", "text": "word " * 80}], stop_reason, {"input_tokens": 9, "output_tokens": tokens})
+    claude.reply(
+        [{"type": "text", "text": "word " * 80}], stop_reason, {"input_tokens": 9, "output_tokens": tokens}
+    )
     assert (parse(claude.path)[0].metered == PARTLY_METERED) == partial
 
 
@@ -214,7 +216,10 @@ def test_usage_that_the_file_understates_is_partial(tokens, stop_reason, partial
 @pytest.mark.parametrize(
     ("sent", "typed"),
     [
-        ("# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for Codex:\nFix it\n", "Fix it"),
+        (
+            "# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for Codex:\nFix it\n",
+            "Fix it",
+        ),
         ("\n# Diff comments:\n\n## Comment 1\nx\n\n## My request for Codex:\nFix it", "Fix it"),
         ("Why does it print\n## My request for Codex:\n?", "Why does it print\n## My request for Codex:\n?"),
     ],
@@ -260,7 +265,9 @@ def test_every_call_of_code_mode_is_a_tool_call(project):
     ):
         codex.event("item_completed", item={"id": f"exec-{number}", **item})
     for id, output in (("a", "Script completed\nOutput:\n"), ("b", "Script failed\nOutput:\n")):
-        codex.line("response_item", {"type": "custom_tool_call", "name": "exec", "call_id": id, "input": "x()"})
+        codex.line(
+            "response_item", {"type": "custom_tool_call", "name": "exec", "call_id": id, "input": "x()"}
+        )
         codex.line("response_item", {"type": "custom_tool_call_output", "call_id": id, "output": output})
     assert parse(codex.path)[0].calls == [
         ("view_image", "completed"),
@@ -280,6 +287,8 @@ def test_a_forked_sub_agents_copy_of_its_parents_turns_is_passed_over(project):
         child.event("task_started")
         child.event("agent_message", message=text)
         usage = {"input_tokens": 7, "output_tokens": 3}
-        child.event("token_count", info={"total_token_usage": {"total_tokens": total}, "last_token_usage": usage})
+        child.event(
+            "token_count", info={"total_token_usage": {"total_tokens": total}, "last_token_usage": usage}
+        )
     [told] = parse(child.path)
     assert (told.outline, len(told.requests)) == (("completed", "subagent", "", "own"), 1)

@@ -39,13 +39,18 @@ def test_a_checkpoint_that_cannot_be_used_costs_no_turn(host, damage, project):
     thread.answer("2")
     thread.summary() if host is Claude else thread.event("task_complete")
     delivered = json_lines("follow", "--from-start", "--no-wait", "--json")
-    assert [(event["run"]["user"], event["run"]["assistant"]) for event in delivered] == [("one", "1"), ("two", "2")]
+    assert [(event["run"]["user"], event["run"]["assistant"]) for event in delivered] == [
+        ("one", "1"),
+        ("two", "2"),
+    ]
     assert f"{thread.path}: read again" in warnings()
 
 
 def test_a_record_that_makes_the_parser_fail_is_passed_over(project, monkeypatch):
     claude, feed = Claude(project), ClaudeParser.feed
-    monkeypatch.setattr(ClaudeParser, "feed", lambda self, record: feed(self, record) or 1 / ("poison" not in record))
+    monkeypatch.setattr(
+        ClaudeParser, "feed", lambda self, record: feed(self, record) or 1 / ("poison" not in record)
+    )
     for user in ("one", "two"):
         claude.append({"type": "new", "poison": "private words"})
         claude.turn(user, "ok")
@@ -69,7 +74,10 @@ def test_a_file_that_cannot_be_stored_is_set_aside_until_a_repair(project, monke
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        (".codex/sessions/rollout-2025-08-01-a.jsonl", '{"id": "a", "instructions": null}\n{"record_type": "state"}\n'),
+        (
+            ".codex/sessions/rollout-2025-08-01-a.jsonl",
+            '{"id": "a", "instructions": null}\n{"record_type": "state"}\n',
+        ),
         (".codex/sessions/rollout-2025-04-01-a.json", '{\n  "session": {"id": "a"},\n  "items": []\n}\n'),
         (".claude/projects/a/b.jsonl", '{"role": "user", "content": "a format to come"}\n'),
     ],

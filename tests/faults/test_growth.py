@@ -93,7 +93,10 @@ def test_many_sub_agents_cost_in_proportion(project, monkeypatch):
         claude.turn("delegate", "ok")
         for number in range(size):
             agent = Claude(project, claude.id)
-            agent.prompt_id, agent.path = claude.prompt_id, claude.path.with_suffix("") / f"subagents/agent-{number}.jsonl"
+            agent.prompt_id, agent.path = (
+                claude.prompt_id,
+                claude.path.with_suffix("") / f"subagents/agent-{number}.jsonl",
+            )
             agent.path.parent.mkdir(parents=True, exist_ok=True)
             agent.user("count", isSidechain=True)
             agent.answer("3", isSidechain=True)

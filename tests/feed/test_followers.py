@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -26,7 +27,9 @@ def codex(project):
 
 def test_the_store_is_on_the_disk_before_any_cursor_into_it_is(codex, home, monkeypatch):
     synced, fsync = [], os.fsync
-    monkeypatch.setattr(os, "fsync", lambda fd: (synced.append(os.readlink(f"/proc/self/fd/{fd}")), fsync(fd)))
+    monkeypatch.setattr(
+        os, "fsync", lambda fd: (synced.append(os.readlink(f"/proc/self/fd/{fd}")), fsync(fd))
+    )
     events = Feed().follow(cursor_file=home / "place", limit=1, timeout=PATIENCE)
     codex.turn("two", "2")
     assert len(list(events)) == 1
@@ -51,8 +54,15 @@ def test_a_loop_that_breaks_lets_go_of_its_cursor_file(codex, home):
             break
 
 
+def test_a_program_that_leaves_a_stream_open_still_exits(codex):
+    script = "from turnfeed.feed import Feed; events = Feed().follow(from_start=True); next(events)"
+    assert subprocess.run([sys.executable, "-c", script], timeout=PATIENCE).returncode == 0
+
+
 def test_with_stdout_closed_no_event_is_consumed(codex):
-    done = subprocess.run(["sh", "-c", '"$@" >&-', "sh", TURNFEED, *BACKLOG, "--no-wait"], capture_output=True, timeout=PATIENCE)
+    done = subprocess.run(
+        ["sh", "-c", '"$@" >&-', "sh", TURNFEED, *BACKLOG, "--no-wait"], capture_output=True, timeout=PATIENCE
+    )
     assert (done.returncode, b"stdout is closed" in done.stderr) == (1, True)
     assert "one" in turnfeed(*BACKLOG, "--no-wait").stdout
 

@@ -24,7 +24,9 @@ TWO_DAYS = 2 * 86_400
 
 def git(folder, *arguments):
     identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
-    subprocess.run(["git", *identity, "-C", folder, *arguments], check=True, capture_output=True, timeout=PATIENCE)
+    subprocess.run(
+        ["git", *identity, "-C", folder, *arguments], check=True, capture_output=True, timeout=PATIENCE
+    )
 
 
 @pytest.fixture
@@ -79,8 +81,11 @@ def test_one_folder_under_two_names_is_one_folder(home, project):
     """As on macOS, where case does not matter. Here a bind mount gives the second name."""
     (home / "PROJECT").mkdir()
     Codex(project / "src").turn("confidential", "1")
-    script = 'mount --bind project PROJECT || exit 99; "$0" log --json --project PROJECT; "$0" forget --project PROJECT --yes'
-    done = subprocess.run(["unshare", "-rm", "sh", "-c", script, TURNFEED], capture_output=True, text=True, timeout=PATIENCE)
+    script = """mount --bind project PROJECT || exit 99
+        "$0" log --json --project PROJECT; "$0" forget --project PROJECT --yes"""
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, TURNFEED], capture_output=True, text=True, timeout=PATIENCE
+    )
     if done.returncode == 99 or done.stderr.startswith("unshare"):
         pytest.skip(f"cannot mount here: {done.stderr}")
     assert ("confidential" in done.stdout, "Erased 1 run" in done.stdout) == (True, True)
@@ -134,7 +139,9 @@ def test_erasing_under_a_fast_clock_swallows_no_later_turn(erasure, project):
 def test_queued_words_are_forgotten_too(project):
     claude = Claude(project, clock=lambda: time.time() - 1)
     claude.ask("one")
-    claude.append({"type": "queue-operation", "operation": "enqueue", "content": "xyzzy", "timestamp": claude.stamp()})
+    claude.append(
+        {"type": "queue-operation", "operation": "enqueue", "content": "xyzzy", "timestamp": claude.stamp()}
+    )
     runs()
     assert b"xyzzy" in stored_bytes()
     turnfeed("forget", "--run", runs()[0].id, "--yes")

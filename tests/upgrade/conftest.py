@@ -24,7 +24,9 @@ class OldRelease:
     def start(self, *args):
         command = [sys.executable, "-P", "-m", "turnfeed.cli", *map(str, args)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(command, env={**os.environ, "PYTHONPATH": str(self._folder)}, text=True, **pipes)
+        return subprocess.Popen(
+            command, env={**os.environ, "PYTHONPATH": str(self._folder)}, text=True, **pipes
+        )
 
     def __call__(self, *args, stdin=None):
         with self.start(*args) as process:

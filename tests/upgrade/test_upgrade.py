@@ -55,7 +55,10 @@ def test_every_correction_reaches_the_store_and_no_reader_notices(case, old, hom
 @each(CLAUDE + CODEX)
 def test_what_was_right_stays_as_it_is(sample, old, home):
     lay_out(sample, home)
-    before, delivered = old.json_lines("export"), old.json_lines("follow", "--from-start", "--no-wait", "--json")
+    before, delivered = (
+        old.json_lines("export"),
+        old.json_lines("follow", "--from-start", "--no-wait", "--json"),
+    )
     after = {run["id"]: run for run in json_lines("export")}
     check(sample, home)
     for run in before:
@@ -212,7 +215,9 @@ def test_a_read_only_follower_goes_on_across_the_migration(old, home, project):
     codex = live(Codex, project)
     codex.turn("one", "1")
     old("import")
-    with start("follow", "--from-start", "--json", "--limit", 2, "--timeout", PATIENCE, env=READ_ONLY) as follower:
+    with start(
+        "follow", "--from-start", "--json", "--limit", 2, "--timeout", PATIENCE, env=READ_ONLY
+    ) as follower:
         assert json.loads(follower.stdout.readline())["run"]["user"] == "one"
         codex.turn("two", "2")
         turnfeed("import")
@@ -267,7 +272,10 @@ def test_migrated_threads_whose_turns_had_vanished_or_doubled(old, home):
         thread.event("agent_message", message="ok")
         thread.event("task_complete")
     assert len(old.json_lines("export")) == 3
-    assert [(run["user"], run["status"]) for run in json_lines("export")] == [("a", "completed"), ("b", "completed")]
+    assert [(run["user"], run["status"]) for run in json_lines("export")] == [
+        ("a", "completed"),
+        ("b", "completed"),
+    ]
 
 
 def test_a_rewritten_file_retracts_no_turn_that_the_new_parser_only_words_differently(old, project):
@@ -276,7 +284,9 @@ def test_a_rewritten_file_retracts_no_turn_that_the_new_parser_only_words_differ
     after = old.read(project)["throughCursor"]
     codex.path.write_bytes(b"\n" + codex.path.read_bytes())
     assert (read(project, after)["status"], read(project, after)["turns"]) == ("delta", [])
-    assert [turn["user_sha256"] for turn in (turnfeed("import"), read(project))[1]["turns"]] == [sha256("one")]
+    assert [turn["user_sha256"] for turn in (turnfeed("import"), read(project))[1]["turns"]] == [
+        sha256("one")
+    ]
 
 
 def test_a_later_revision_of_a_parser_corrects_this_ones_runs(project, monkeypatch):
