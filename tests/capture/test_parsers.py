@@ -283,7 +283,8 @@ def test_a_forked_sub_agents_copy_of_its_parents_turns_is_passed_over(project):
     parent = "019b78ff-0001-7000-8000-000000000000"
     child = Codex(project, "019b7900-0000-7000-8000-000000000000", legacy=True, source={"subagent": "review"})
     child.line("session_meta", {"id": parent})
-    for child.turn_id, text, total in ((parent.replace("0001", "0002"), "copied", 50), (child.id, "own", 60)):
+    for turn_id, text, total in ((parent.replace("0001", "0002"), "copied", 50), (child.id, "own", 60)):
+        child.turn_id = turn_id
         child.event("task_started")
         child.event("agent_message", message=text)
         usage = {"input_tokens": 7, "output_tokens": 3}
