@@ -77,14 +77,17 @@ class Calls(Saved):
         id = label(payload.get("id")) or f"{call['name']} {self.count}"
         return [call | {"id": id, "status": "failed" if payload.get("status") == "failed" else "completed"}]
 
-    def item(self, step: Json, *, is_legacy_command: bool) -> list[Json]:
-        """An item says more than the model's copy does, so the call's output is no longer awaited."""
+    def item(self, step: Json, *, is_terse: bool) -> list[Json]:
+        """An item says how a call ended, so the call's output is no longer awaited.
+
+        One that `is_terse` says less of the call itself than the model's copy does.
+        """
         id = step["id"]
         was_called = id in self.awaited or any(id == call for _, call in self.running.values())
         self.running = {session: call for session, call in self.running.items() if call[1] != id}
         if not step["started_at"]:
             del step["started_at"]  # That of the model's call stands.
-        if is_legacy_command and was_called:
+        if is_terse and was_called:
             # The model's name for the tool, and its arguments, stand.
             step = {key: step[key] for key in step if key not in ("name", "input")}
         elif not was_called and step["name"] in ("web_search", "image_generation"):

@@ -323,7 +323,8 @@ class CodexParser(Parser):
         step["started_at"] = count(event.get("started_at_ms")) or None
         step["completed_at"] = at = count(event.get("completed_at_ms")) or self.time_of(record)
         self.calls.expect_checkout(step, label(item.get("cwd")).removeprefix("file://"), self.cwd)
-        steps = self.calls.item(step, is_legacy_command=is_legacy_command)
+        is_terse = is_legacy_command or item.get("type") == "CollabAgentToolCall"
+        steps = self.calls.item(step, is_terse=is_terse)
         sink = self._sink(event, record)
         if sink is None:
             return
