@@ -13,6 +13,7 @@ _FIRST_NAMESPACE = "pid:[4026531836]"
 _SHARED_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "virtiofs", "fuse", "drvfs", "ceph", "afs", "vboxsf")
 # A process's start is known only to a tick of the clock.
 _START_SLACK_MS = 2000
+_seen_running: set[tuple[int, str]] = set()
 
 
 def domain() -> str:
@@ -36,7 +37,10 @@ def start_tick(pid: int) -> str | None:
 def is_running(pid: int, tick: str, seen_at: int) -> bool:
     """Whether the process that had this id at `seen_at` still runs. Another may have its id by now."""
     if is_linux():
-        return start_tick(pid) == tick if tick else start_tick(pid) is not None
+        if tick and start_tick(pid) == tick:
+            _seen_running.add((pid, tick))
+            return True
+        return not tick and start_tick(pid) is not None
     import psutil
 
     try:
@@ -47,6 +51,11 @@ def is_running(pid: int, tick: str, seen_at: int) -> bool:
         return True
     except (psutil.NoSuchProcess, OverflowError):
         return False
+
+
+def was_in_sight(pid: int, tick: str) -> bool:
+    """Whether this process has seen that very one run, which shows that its id is of our namespace."""
+    return (pid, tick) in _seen_running
 
 
 class LockHolders:

@@ -37,7 +37,7 @@ class StatusFile:
         if processes.is_running(self.pid, self._tick, self._started_at):
             return Presence(_STATES.get(self.status, UNKNOWN), self.updated_at)
         # Older versions do not say where their id belongs, so they may be at work in a container.
-        return Presence(GONE if self._domain else UNKNOWN)
+        return Presence(GONE if self._domain or processes.was_in_sight(self.pid, self._tick) else UNKNOWN)
 
 
 class StatusFiles(Lookout):
