@@ -30,6 +30,8 @@ class Reply:
     status: int = 200
     # The stream stops after its text until this is set, for a test that interrupts it.
     hold: threading.Event | None = None
+    # Anthropic's, if it is not the usual one.
+    stop_reason: str | None = None
 
 
 class Usage(NamedTuple):
@@ -204,9 +206,10 @@ def _anthropic_events(served):
             {"type": "tool_use", "id": f"toolu_{served.id}{n}", "name": call.name, "input": {}},
             {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)},
         )
+    stop_reason = reply.stop_reason or ("tool_use" if reply.calls else "end_turn")
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": "tool_use" if reply.calls else "end_turn", "stop_sequence": None},
+        "delta": {"stop_reason": stop_reason, "stop_sequence": None},
         "usage": {"output_tokens": tokens.output_tokens},
     }
     yield {"type": "message_stop"}

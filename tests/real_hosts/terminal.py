@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 
 from tests.conftest import OUTER_ENVIRONMENT
@@ -30,6 +31,7 @@ class Terminal:
         self.tmux("send-keys", "-l", line)
         # An Enter that arrives with the text counts as part of a paste.
         eventually(lambda: self.screen().count(line) > shown, self.screen)
+        time.sleep(0.3)
         self.tmux("send-keys", "Enter")
 
     def is_open(self):
