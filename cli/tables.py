@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ntpath
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from datetime import datetime
 from itertools import zip_longest
 from unicodedata import combining, east_asian_width
 
+from ..model.paths import is_windows_path
 from ..model.run import AgentRun
 from ..model.text import printable
 
@@ -61,9 +63,14 @@ def _print_plain(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: 
 def run_cells(run: AgentRun) -> tuple[str, ...]:
     return (
         *(run.id[:10], local_time(run.completed_at or run.started_at), run.host),
-        *(clip(os.path.basename(run.project or ""), 20), run.status),
+        *(project_name(run.project), run.status),
         *(f"{run.usage.total_tokens:,}" if run.usage else "?", _run_cost(run)),
     )
+
+
+def project_name(folder: str | None) -> str:
+    """Its last name, by the rules of the system that it is on."""
+    return clip((ntpath if is_windows_path(folder or "") else os.path).basename(folder or ""), 20)
 
 
 def _run_cost(run: AgentRun) -> str:

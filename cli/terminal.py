@@ -16,7 +16,7 @@ from .tables import BAR_WIDTH, SPARE, clip, one_line
 
 _GAP = 2
 # Prose and names are cut to these widths before any column gives way, and to a date's only as a last resort.
-_SHORT_PROSE, _SHORT_NAME, _LEAST_TEXT, _LEAST_BAR = 20, 14, 10, 4
+_SHORT_PROSE, _SHORT_NAME, _LEAST_TEXT, _LEAST_BAR = 16, 13, 10, 4
 _PROSE = ("PROMPT", "MATCH", "TITLE")
 _COLUMN_STYLES = {"RUN": "yellow", "THREAD": "yellow", "WHEN": "dim", "PROJECT": "cyan", "EST. COST": "green"}
 _STATE_STYLES = {
@@ -114,7 +114,7 @@ def _fit(columns: list[_Column], width: int, spare: Sequence[str]) -> None:
     _cut(columns, _total(columns) - width, _LEAST_TEXT)
     while _total(columns) > width and len(columns) > 1:
         del columns[-2]  # The first and the last say the most.
-    for column in columns:
+    for column in sorted(columns, key=lambda column: not column.is_prose):
         if not column.is_numeric:
             column.width = min(column.full_width(), max(column.width + width - _total(columns), 1))
 

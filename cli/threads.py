@@ -1,7 +1,5 @@
 """turnfeed threads"""
 
-import os
-
 from ..model.text import json_line
 from ..runs.costs import refresh_costs
 from ..runs.threads import list_threads, short_names
@@ -9,7 +7,7 @@ from .arguments import command_parser, positive_int
 from .filters import add_filters, selection_of
 from .listing import TABLE_ROWS, print_nothing_found
 from .reports import caught_up
-from .tables import clip, dollars, local_time, print_table
+from .tables import dollars, local_time, print_table, project_name
 
 # Of a UUID, that takes in a dash, so `show` cannot mistake it for a run's id.
 _ID_CHARACTERS = 13
@@ -36,7 +34,7 @@ def main(argv: list[str]) -> int:
         rows = [
             (
                 *(name, local_time(each.last_active_at), each.host),
-                *(clip(os.path.basename(each.project or ""), 20), f"{each.turns:,}"),
+                *(project_name(each.project), f"{each.turns:,}"),
                 dollars(each.cost_usd) + "+" * bool(each.cost_usd is not None and each.unpriced_models),
                 each.title or each.first_prompt,
             )

@@ -36,7 +36,8 @@ def joined(folder: str, path: str) -> str:
 
 
 def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(os.path.join(folder, ""))
+    inside = folder.rstrip("\\") + "\\" if folder[1:3] == ":\\" else os.path.join(folder, "")
+    return path == folder or path.startswith(inside)
 
 
 def absolute(path: str) -> str:

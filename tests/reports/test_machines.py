@@ -293,6 +293,13 @@ def test_another_machines_folders_are_only_names(ci, home, project):
     assert {group["machine"] for group in usage("machine")["groups"]} == {"ci", os.uname().nodename}
 
 
+def test_runs_from_windows_are_named_and_found_by_their_folders(ci):
+    ci.codex(r"C:\Users\dev\app").turn("one", "1")
+    take(ci.export())
+    assert users("log", "--project", r"C:\Users") == ["one"]
+    assert " app " in turnfeed("log").stdout and " app " in turnfeed("threads").stdout
+
+
 def test_a_file_leads_to_its_edits_in_another_machines_clone(ci, project):
     for folder, name in ((project, "app"), (ci.home / "build", "app"), (ci.home / "other", "other")):
         git("init", folder, cwd=project)
