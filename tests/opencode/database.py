@@ -56,7 +56,7 @@ class Writer:
         self.db = apsw.Connection(str(self.path))
         self.db.pragma("journal_mode", "wal")
         self.db.pragma("synchronous", "off")
-        self._numbers = itertools.count(now())
+        self._numbers = itertools.count(now() * 10**6)
         self._last_time = 0
         if is_new:
             with sample("acp") as source:
