@@ -1,12 +1,13 @@
 """What the real OpenCode wrote: read whole, and as it was written."""
 
 from contextlib import closing
+from pathlib import Path
 
 import apsw
 import pytest
 
 from tests import stores
-from tests.commands import json_lines
+from tests.commands import json_lines, turnfeed
 from tests.opencode.database import Writer, events, expected, install
 
 LOGGED = ("acp", "endings", "undo_compact_fork")
@@ -111,6 +112,13 @@ def test_calls_changes_and_sub_agents():
     [child] = delegated.subagents
     assert (child.user, child.assistant, child.trigger) == ("Count the lines", "Two lines.", "subagent")
     assert [call.command for call in child.tool_calls] == ["wc -l notes.txt"]
+
+
+def test_the_manual_shows_real_output():
+    install("tools_subagent")
+    page = (Path(__file__).parents[2] / "docs" / "opencode.md").read_text(encoding="utf-8")
+    command, _, shown = page.partition("$ turnfeed ")[2].partition("```")[0].partition("\n")
+    assert turnfeed(*command.split()).stdout == shown
 
 
 def test_how_each_turn_ended():

@@ -145,3 +145,18 @@ def test_run_keeps_what_the_user_s_settings_deny(opencode, project):
     [run] = json_lines("run", "opencode", "Work", "--json", "--allow", "execute", status=3)
     assert [call["status"] for call in run["tool_calls"]] == ["failed", "failed"]
     assert list(project.iterdir()) == []
+
+
+def test_what_it_did_while_hosts_left_it_out_is_history_and_an_acp_turn_stays_one_run(opencode):
+    stores.configure('hosts = ["claude"]')
+    cursor = turnfeed("follow", "--print-cursor").stdout.strip()
+    opencode.model.script("One.", opencode.shell("true"), "Two.", "Three.")
+    opencode.run("run", "first")
+    turnfeed("run", "opencode", "second", "--allow", "all")
+    assert [(run.user, run.usage_partial) for run in stores.runs()] == [("second", True)]
+    stores.configure("")
+    opencode.run("run", "third")
+    events = json_lines("follow", "--after", cursor, "--no-wait", "--json")
+    assert len(events) == 2 and events[-1]["run"]["user"] == "third"
+    _, second, _ = stores.runs()
+    assert (second.usage._asdict(), second.usage_partial) == (opencode.served(slice(1, 3)), False)
