@@ -8,15 +8,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import goals, scale
+from . import goals, scale, status
 from .process import WrongAnswer, offline
 from .programs import Program, install_wheel
 from .rig import Rig
 from .table import Printer
 
-CASES = goals.CASES | scale.CASES
+CASES = goals.CASES | status.CASES | scale.CASES
 # `tenfold` writes 7 GB, so it runs only when it is named.
-SUITES = {"goals": list(goals.CASES), "scale": [name for name in scale.CASES if name != "tenfold"]}
+SUITES = {
+    "goals": [*goals.CASES, *status.CASES],
+    "scale": [name for name in scale.CASES if name != "tenfold"],
+}
 
 
 def main() -> int:
@@ -60,6 +63,7 @@ def _options() -> argparse.Namespace:
         "--turnfeed": "time this executable instead of a fresh wheel",
         "--node": "Node 22, for Throughline (default: the one on PATH)",
         "--agentsview": "peer for import and usage",
+        "--claude": "peer for status: Claude Code's native binary",
         "--ccusage": "peer for usage and prices: the native binary",
     }.items():
         add(flag, type=_executable, metavar="PATH", help=meaning)
@@ -96,6 +100,8 @@ def _programs(options: argparse.Namespace, scratch: Path) -> list[Program]:
         programs.append(Program("agentsview", [options.agentsview], {"AGENTSVIEW_NO_DAEMON": "1"}))
     if options.ccusage:
         programs.append(Program("ccusage", [options.ccusage]))
+    if options.claude:
+        programs.append(Program("claude", [options.claude]))
     return programs
 
 

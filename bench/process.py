@@ -101,6 +101,10 @@ class Process:
         assert self._child.stdout
         return bool(select.select([self._child.stdout], [], [], seconds)[0])
 
+    def read_line(self) -> bytes:
+        assert self._child.stdout
+        return self._child.stdout.readline()
+
     def cpu_seconds(self) -> float:
         """Spent so far. The scheduler counts nanoseconds, where `stat` has only 10 ms ticks."""
         return sum(int(counters.split()[0]) for counters in self._tree("task/*/schedstat")) / 1e9

@@ -72,7 +72,7 @@ def waits(homes: Sequence[Home], thread: Thread, runs: int, idle: bool = False) 
         with home.start(
             "observer-wait", "--project", thread.project, "--after-cursor", cursor, "--json"
         ) as wait:
-            share = _idle_share(wait) if idle else None
+            share = idle_share(wait) if idle else None
             sample = wake(wait, thread)
         expect(f"{home.name}'s wait", sample.json()["status"], "changed")
         expect(f"{home.name}'s cursor", sample.json()["throughCursor"], catch_up(home, thread))
@@ -81,7 +81,7 @@ def waits(homes: Sequence[Home], thread: Thread, runs: int, idle: bool = False) 
     return interleave(homes, runs, measure)
 
 
-def _idle_share(process: Process) -> float:
+def idle_share(process: Process) -> float:
     _expect_silence(process, SETTLE_SECONDS)
     before = process.cpu_seconds()
     expect("CPU time is readable in /proc", before > 0, True)

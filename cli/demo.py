@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +43,8 @@ class _Demo:
 
     def play(self) -> None:
         print("Two pretend hosts talk in a temporary home, and a supervisor waits on the feed.\n")
-        actors = {
-            "claude": ClaudeActor(self._home, self._project),
-            "codex": CodexActor(self._home, self._project),
-        }
+        claude, codex = ClaudeActor(self._home, self._project), CodexActor(self._home, self._project)
+        actors = {"claude": claude, "codex": codex}
         cursor = self._answer(self._observe("observer-read"))["throughCursor"]
         for host, prompt, answer in _SCRIPT:
             actor = actors[host]
@@ -61,8 +60,21 @@ class _Demo:
             for turn in page["turns"]:
                 print(f"  {'user':>6}: {turn['user']}\n  {turn['host']:>6}: {turn['assistant']}\n")
             cursor = page["throughCursor"]
-        for report in (["log"], ["usage", "--by", "host,model"]):
-            print(f"$ turnfeed {' '.join(report)}\n{self._finish(self._start(*report))}")
+        self._show("log")
+        self._show("usage", "--by", "host,model")
+        print("Now four agents are open at once, and two of them need you.\n")
+        claude.announce("idle")
+        codex.work("Add that test.", "pytest tests/test_auth.py")
+        api, docs = (ClaudeActor(self._home, self._home / name) for name in ("api", "docs"))
+        api.wait("Ship it.", "permission prompt", "Bash", command="git push origin main")
+        time.sleep(0.002)  # The longer wait is listed first.
+        docs.wait(
+            "Tidy the guide.", "input needed", "AskUserQuestion", questions=[{"question": "Keep the FAQ?"}]
+        )
+        self._show("status")
+
+    def _show(self, *command: str) -> None:
+        print(f"$ turnfeed {' '.join(command)}\n{self._finish(self._start(*command))}")
 
     def _observe(self, command: str, *options: str) -> subprocess.Popen[str]:
         return self._start(command, "--project", str(self._project), *options, "--json")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,7 +14,7 @@ class Actor:
     hook: str
 
     def __init__(self, path: Path, thread: str, project: Path) -> None:
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         self._path, self._thread, self._project = path, thread, str(project)
         self._turn = ""
 
@@ -44,6 +45,22 @@ class ClaudeActor(Actor):
         thread = str(uuid4())
         super().__init__(home / ".claude" / "projects" / project.name / f"{thread}.jsonl", thread, project)
         self._tip: str | None = None
+        self._status_file = home / ".claude" / "sessions" / f"{thread}.json"
+
+    def wait(self, prompt: str, reason: str, tool: str, **arguments: object) -> None:
+        """Begin a turn, and stop at a call that needs the person."""
+        self._row(type="user", promptId=str(uuid4()), message={"content": prompt})
+        call = {"type": "tool_use", "id": str(uuid4()), "name": tool, "input": arguments}
+        usage = {"input_tokens": 4000, "output_tokens": 200}
+        message = {"id": call["id"], "model": "claude-sonnet-4-5", "usage": usage, "content": [call]}
+        self._row(type="assistant", message=message)
+        self.announce("waiting", reason)
+
+    def announce(self, status: str, reason: str | None = None) -> None:
+        """The demo's own process stands in for the host's."""
+        state = {"status": status, "waitingFor": reason, "statusUpdatedAt": now()}
+        self._status_file.parent.mkdir(exist_ok=True)
+        self._status_file.write_text(json.dumps({"pid": os.getpid(), "sessionId": self._thread, **state}))
 
     def _write_turn(self, prompt: str, answer: str) -> None:
         self._row(type="user", promptId=self._turn, message={"content": prompt})
@@ -71,11 +88,21 @@ class CodexActor(Actor):
         super().__init__(home / ".codex" / "sessions" / f"rollout-{thread}.jsonl", thread, project)
         self._append(type="session_meta", payload={"id": thread, "cwd": self._project})
 
-    def _write_turn(self, prompt: str, answer: str) -> None:
+    def work(self, prompt: str, command: str) -> None:
+        """Begin a turn, and stop in the middle of a command."""
+        self._turn = str(uuid4())
+        self._begin(prompt)
+        call = {"call_id": self._turn, "name": "exec_command", "arguments": json.dumps({"cmd": command})}
+        self._append(type="response_item", payload={"type": "function_call", **call})
+
+    def _begin(self, prompt: str) -> None:
         self._event("task_started")
         self._event(
             "item_completed", item={"type": "UserMessage", "content": [{"type": "text", "text": prompt}]}
         )
+
+    def _write_turn(self, prompt: str, answer: str) -> None:
+        self._begin(prompt)
         self._event(
             "item_completed", item={"type": "AgentMessage", "content": [{"type": "Text", "text": answer}]}
         )

@@ -5,7 +5,7 @@ EXAMPLES = {
     "uninstall": ("turnfeed uninstall --dry-run",),
     "doctor": ("turnfeed doctor", "turnfeed doctor --repair"),
     "demo": ("turnfeed demo",),
-    "status": ("turnfeed status", "turnfeed status --project . --json"),
+    "status": ("turnfeed status --watch", "turnfeed status --project . --json"),
     "log": ("turnfeed log --since today --project .", "turnfeed log --file src/auth.py --branch main"),
     "threads": ("turnfeed threads --since 7d --repo .",),
     "show": ("turnfeed show last", "turnfeed show 2f2e7fff35 --json"),

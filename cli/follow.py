@@ -8,13 +8,15 @@ import sys
 import time
 
 from ..feed import Event, Feed
-from ..model.clock import to_datetime
+from ..feed._event import ENDINGS, LIVE
+from ..model.clock import now, to_datetime, to_iso
 from ..model.errors import TIMED_OUT, TurnfeedError
 from ..model.text import json_line, warn
-from .arguments import command_parser, positive_int, seconds
+from .arguments import command_parser, positive_int, seconds, some_of
 from .filters import add_filters, check_before_waiting, named, selection_of
 from .hand_over import Stopped, hand_over
-from .tables import clip, line_width, one_line, run_cells
+from .status_table import need
+from .tables import clip, line_width, local_time, one_line, run_cells
 
 
 def main(argv: list[str]) -> int:
@@ -32,6 +34,7 @@ def main(argv: list[str]) -> int:
         return 0
     events = feed.follow(
         arguments.after,
+        events=arguments.events,
         from_start=arguments.from_start,
         cursor_file=arguments.cursor_file,
         wait=not arguments.no_wait,
@@ -68,6 +71,12 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("--print-cursor", action="store_true", help="print a cursor for this moment, and exit")
     add("--cursor-file", metavar="FILE", type=named, help="resume from this file, and keep it up to date")
     add("--from-start", action="store_true", help="begin with all history, unless the cursor file says where")
+    add(
+        "--events",
+        metavar="LIST",
+        type=some_of(ENDINGS + LIVE),
+        help=f"some of {', '.join(ENDINGS + LIVE)}; by default all but the last two",
+    )
     add("--json", action="store_true", help='print {"event", "cursor", "run"} lines')
     add(
         "--exec",
@@ -92,7 +101,13 @@ def _hand_over(event: Event, command: str, deadline: float | None) -> None:
 def _line(event: Event) -> str:
     run = event.run
     id, when, host, project, _, _, cost = map(one_line, run_cells(run))
-    texts = " → ".join(clip(one_line(text[:500]), 60) for text in (run.user, run.error or run.assistant))
+    said = (run.user, run.error or run.assistant)
+    if event.event == "waiting":
+        when, texts = local_time(to_iso(now())), one_line(need(event.waiting_for, event.tool_call)[:500])
+    else:
+        texts = " → ".join(
+            clip(one_line(text[:500]), 60) for text in said[: 1 if event.event == "started" else 2]
+        )
     return clip(
         f"{when}  {event.event:11}  {id}  {host:6}  {project}  {cost}  {texts}", max(line_width(), 120)
     )

@@ -17,9 +17,7 @@ from .arguments import command_parser
 from .colours import coloured
 from .conversation import print_conversation, results_of
 from .reports import caught_up
-from .tables import clip, dollars, home_relative, local_time, one_line, run_cells
-
-_TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description")
+from .tables import call_subject, clip, dollars, home_relative, local_time, one_line, run_cells
 
 
 def main(argv: list[str]) -> int:
@@ -116,16 +114,8 @@ def _sections(run: AgentRun, subagents: list[AgentRun]) -> Iterator[tuple[str, s
 
 
 def _call_line(call: ToolCall) -> str:
-    arguments = call.input if isinstance(call.input, dict) else {}
-    telling = next((str(arguments[name]) for name in _TELLING_ARGUMENTS if name in arguments), "")
-    subject = (
-        call.command
-        or telling
-        or " ".join(map(home_relative, call.paths))
-        or (json_line(call.input) if call.input else "")
-    )
     exit_code = f"  (exit {call.exit_code})" if call.exit_code else ""
-    return f"{call.status:12}{call.name}  {clip(one_line(subject), 100)}{exit_code}".rstrip()
+    return f"{call.status:12}{call.name}  {clip(one_line(call_subject(call)), 100)}{exit_code}".rstrip()
 
 
 def _subagent_lines(run: AgentRun) -> str:

@@ -12,9 +12,10 @@ from itertools import zip_longest
 from unicodedata import combining, east_asian_width
 
 from ..model.paths import is_windows_path
-from ..model.run import AgentRun
-from ..model.text import printable
+from ..model.run import AgentRun, ToolCall
+from ..model.text import json_line, printable
 
+_TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description")
 _LEAST_LAST_COLUMN = 24
 BAR_WIDTH = 20
 SPARE = ("TOKENS", "HOST", "BRANCH", "PROJECT", "EST. COST")
@@ -76,6 +77,18 @@ def project_name(folder: str | None) -> str:
 def _run_cost(run: AgentRun) -> str:
     """A plus stands for the requests that have no price."""
     return dollars(run.priced_usd) + "+" * (run.priced_usd is not None and bool(run.unpriced_models))
+
+
+def call_subject(call: ToolCall) -> str:
+    """What a call is about: its command, its files, or else all of its input."""
+    arguments = call.input if isinstance(call.input, dict) else {}
+    telling = next((str(arguments[name]) for name in _TELLING_ARGUMENTS if name in arguments), "")
+    return (
+        call.command
+        or telling
+        or " ".join(map(home_relative, call.paths))
+        or (json_line(call.input) if call.input else "")
+    )
 
 
 def line_width() -> int:

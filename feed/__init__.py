@@ -8,6 +8,7 @@ from ._results import Page, Turn, Wake
 
 if TYPE_CHECKING:
     from ..model.run import AgentRun, Commit, FileChange, ModelRequest, PullRequest, ToolCall, Usage
+    from ..model.status import ThreadStatus
     from ..runs.usage import UsageReport
     from ._event import Event
 else:
@@ -16,11 +17,11 @@ else:
         """The runs' types load on first use, so that `observer-read` starts without them."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from ..model import run
+        from ..model import run, status
         from ..runs import usage
         from . import _event
 
-        return getattr({"Event": _event, "UsageReport": usage}.get(name, run), name)
+        return getattr({"Event": _event, "ThreadStatus": status, "UsageReport": usage}.get(name, run), name)
 
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "Page",
     "PullRequest",
     "StoreError",
+    "ThreadStatus",
     "ToolCall",
     "Turn",
     "TurnfeedError",

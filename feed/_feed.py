@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
 
@@ -16,6 +16,7 @@ from ._view import View
 
 if TYPE_CHECKING:
     from ..model.run import AgentRun
+    from ..model.status import ThreadStatus
     from ..runs.reports import Reports
     from ..runs.selection import Selection
     from ..runs.usage import UsageReport
@@ -95,6 +96,7 @@ class Feed:
         self,
         after: str | None = None,
         *,
+        events: Iterable[str] | None = None,
         from_start: bool = False,
         cursor_file: str | os.PathLike[str] | None = None,
         wait: bool = True,
@@ -111,21 +113,24 @@ class Feed:
     ) -> Generator[Event, None, None]:
         """Every run as it ends: from this call on, past the cursor `after`, or `from_start`.
 
+        `events` names the kinds that are wanted: by default the four endings. "started" and "waiting" are
+        given only as they happen, and leave the cursor where it is.
+
         A cursor in `cursor_file` goes before `from_start`. The file is advanced once the loop's body
         has run to its end, so an event whose body raises, or breaks, comes again next time.
 
         Ends after `limit` events or, with `wait=False`, after what is there. Raises `TimeoutError`
         after `timeout` seconds in all, and `CursorError` for a cursor that cannot be resumed.
         """
-        from ._follow import follow
+        from ._follow import Wanted, follow, kinds_of
 
         selection = self._selection(
             Filters(
                 repo=repo, thread=thread, host=host, branch=branch, machine=machine, since=since, until=until
             )
         )
-        stream = self._stream(cancel)
-        return follow(stream, selection, after, from_start, cursor_file, wait, limit, timeout)
+        stream, wanted = self._stream(cancel), Wanted(selection, kinds_of(events))
+        return follow(stream, wanted, after, from_start, cursor_file, wait, limit, timeout)
 
     async def afollow(self, after: str | None = None, **options: Any) -> AsyncGenerator[Event, None]:
         """`follow` for asyncio, with the same options but `cancel`: cancel the task instead.
@@ -136,6 +141,13 @@ class Feed:
 
         async for event in in_background(lambda cancel: self.follow(after, cancel=cancel, **options)):
             yield event
+
+    def status(self, **filters: Unpack[Filters]) -> list[ThreadStatus]:
+        """Every live thread, those that wait first, and then those whose host exited in the last hour."""
+        from ._board import Board
+
+        with Board(self._home, self._read_only, self._selection(filters), _checker(None)) as board:
+            return board.look()
 
     def follow_cursor(self) -> str:
         """A cursor for this moment: following from it yields the runs that end later."""

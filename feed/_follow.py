@@ -6,7 +6,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,10 +26,11 @@ from ..runs.costs import Costs
 from ..runs.load import load_runs
 from ..runs.selection import Selection
 from ..runs.stream import Backlog, last_seq, run_at
-from ._event import Event
+from ._event import ENDINGS, LIVE, Event
 
 if TYPE_CHECKING:
     from ._cursor_file import CursorFile
+    from ._live import LiveEvents
 
 _PATIENCE = 1
 
@@ -48,6 +49,18 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return ".".join(map(str, ("tff1", *self)))
+
+
+class Wanted(NamedTuple):
+    selection: Selection
+    kinds: frozenset[str]
+
+
+def kinds_of(events: Iterable[str] | None) -> frozenset[str]:
+    kinds = frozenset(ENDINGS if events is None else events.split(",") if isinstance(events, str) else events)
+    if not kinds or not kinds <= {*ENDINGS, *LIVE}:
+        raise InputError(f"the events must be some of {', '.join(ENDINGS + LIVE)}")
+    return kinds
 
 
 class Stream(NamedTuple):
@@ -73,26 +86,38 @@ class Stream(NamedTuple):
                 store.meta("markers"),
             )
 
+    def live_events(self, selection: Selection, stack: ExitStack) -> LiveEvents:
+        from ._board import Board
+        from ._live import LiveEvents
+
+        return LiveEvents(stack.enter_context(Board(self.home, self.read_only, selection, self.check)))
+
     def events(
-        self, place: Place, selection: Selection, wait: bool, deadline: float
+        self, place: Place, selection: Selection, live: LiveEvents | None, wait: bool, deadline: float
     ) -> Generator[Event, None, None]:
         """`deadline` is on the monotonic clock."""
         with ExitStack() as stack:
             store = stack.enter_context(self._open(_PATIENCE if wait else 10))
-            watcher = stack.enter_context(Watcher(self.home, commits=True)) if wait else None
-            folders, costs = _Folders(), Costs(store)
+            probe = live.board.has_changed if live else None
+            watcher = stack.enter_context(Watcher(self.home, commits=True, probe=probe)) if wait else None
+            folders, costs, cursor = _Folders(), Costs(store), str(place)
             changed: set[str] | None = None
             while True:
                 is_behind = not self._try_catch_up(store, changed, wait)
                 place = _claimed(store, place)
+                if live:
+                    live.look(changed)
                 if (end := last_seq(store)) > place.seq:
                     costs.notice_config()
                     for number, event in enumerate(_deliveries(store, costs, place, end, selection)):
                         self.check()
                         if number and time.monotonic() > deadline:
                             raise TimeoutError("the time ran out")
+                        yield from live.before(event, cursor) if live else ()
                         yield event
+                        cursor = event.cursor
                     place = place._replace(seq=end)
+                yield from live.rest(cursor) if live else ()
                 if watcher is None:
                     return
                 if (left := deadline - time.monotonic()) <= 0:
@@ -100,7 +125,10 @@ class Stream(NamedTuple):
                 costs.load_prices()
                 # A turn can end with no file being written.
                 pause = LOOK_SECONDS if is_behind or (has_open_turns(store) and not self.read_only) else None
-                changed = watcher.wait(folders.current(store, changed), None, left, self.check, pause)
+                watched = folders.current(store, changed)
+                if live:
+                    watched, pause = watched | live.board.live_folders(), live.pause or pause
+                changed = watcher.wait(watched, None, left, self.check, pause)
                 changed = None if is_behind else changed
                 self.check()
                 if store.replaced() or not store.on_disk:
@@ -133,7 +161,7 @@ class Stream(NamedTuple):
 
 def follow(
     stream: Stream,
-    selection: Selection,
+    wanted: Wanted,
     after: str | None,
     from_start: bool,
     cursor_file: str | os.PathLike[str] | None,
@@ -145,23 +173,21 @@ def follow(
     if after is not None and (from_start or cursor_file is not None):
         raise InputError("a cursor cannot be combined with a cursor file, or with following from the start")
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    file = None if cursor_file is None else _cursor_file(cursor_file)
-    try:
+    with ExitStack() as stack:
+        file = None if cursor_file is None else _cursor_file(cursor_file)
+        if file:
+            stack.callback(file.close)
         place = stream.start(file.load() if file else after, from_start)
+        live = stream.live_events(wanted.selection, stack) if wait and wanted.kinds & set(LIVE) else None
         if file:
             file.save(str(place))
-    except BaseException:
-        if file:
-            file.close()
-        raise
+        resources = stack.pop_all()
 
     def advancing() -> Generator[Event, None, None]:
-        with closing(stream.events(place, selection, wait, deadline)) as events, ExitStack() as stack:
-            if file:
-                stack.callback(file.close)
-            for event in islice(events, limit):
+        with resources, closing(stream.events(place, wanted.selection, live, wait, deadline)) as events:
+            for event in islice((event for event in events if event.event in wanted.kinds), limit):
                 yield event
-                if file:
+                if file and event.event in ENDINGS:
                     file.save(event.cursor)
 
     return advancing()

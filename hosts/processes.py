@@ -58,6 +58,29 @@ def was_in_sight(pid: int, tick: str) -> bool:
     return (pid, tick) in _seen_running
 
 
+class Surroundings:
+    """What a process was started with. The rest of its environment is none of our business, and not kept."""
+
+    def __init__(self, pid: int) -> None:
+        variables, self.arguments = _start_of(pid)
+        self.pane = variables.get("TMUX_PANE") or None
+        # A hook learns of this only when the first turn ends.
+        self.is_hidden = variables.get("TURNFEED_DISABLE") == "1"
+
+
+def _start_of(pid: int) -> tuple[dict[str, str], list[str]]:
+    if is_linux():
+        pairs = (entry.partition("=") for entry in _text(f"/proc/{pid}/environ").split("\0"))
+        return {name: value for name, _, value in pairs}, _text(f"/proc/{pid}/cmdline").split("\0")
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return process.environ(), process.cmdline()
+    except (psutil.Error, OSError, OverflowError, ValueError):
+        return {}, []
+
+
 class LockHolders:
     """Who holds which `flock`, found without taking one: even a brief attempt could make the holder fail."""
 

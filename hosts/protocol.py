@@ -67,7 +67,8 @@ class Sighting:
     """A thread that a running process has open. Leave out whatever the host does not say.
 
     `state` is BUSY or IDLE, or UNKNOWN to let the thread's sources decide: it is then at work while it has an
-    open turn. `waiting_for` goes with BUSY. `since` is when either last changed, in epoch milliseconds.
+    open turn. `waiting_for` goes with BUSY, and so does `is_waiting`, for a wait whose reason is not known.
+    `since` is when any of these last changed, in epoch milliseconds.
     `folder` and `title` serve a thread that has no source yet, and so does `is_hidden`, for HIDDEN_MARK.
     `pane` is tmux's name for the thread's terminal.
     """
@@ -78,6 +79,7 @@ class Sighting:
         state: str = UNKNOWN,
         *,
         waiting_for: str | None = None,
+        is_waiting: bool = False,
         since: int = 0,
         pid: int | None = None,
         pane: str | None = None,
@@ -87,6 +89,7 @@ class Sighting:
     ) -> None:
         self.thread, self.state, self.waiting_for, self.since = thread, state, waiting_for, since
         self.pid, self.pane, self.folder, self.title, self.is_hidden = pid, pane, folder, title, is_hidden
+        self.is_waiting = is_waiting or waiting_for is not None
 
 
 class Roster:
@@ -170,6 +173,8 @@ class Host(ABC):
     has_database = False
     # Whether a turn's source holds all that it ever will by the time that the host answers over ACP.
     writes_before_answering = False
+    # The depth of the side folders, if it has them. No thread's first source lies so deep.
+    side_depth: int | None = None
 
     @abstractmethod
     def home(self, env: Mapping[str, str]) -> str:
@@ -205,8 +210,16 @@ class Host(ABC):
     def waits_for(self, tool: str, status: str) -> str | None:
         """PERMISSION or QUESTION, if an open turn's unfinished call of this name and status shows a wait.
 
-        It is asked only where no sighting gives the thread's state.
+        It tells a thread's state only where no sighting does.
         """
+        return None
+
+    def held_calls(self, held: Mapping[str, str]) -> list[Json]:
+        """The steps of the unfinished calls that its parser keeps back, in `Parser.held`."""
+        return []
+
+    def limit_resets_at(self, path: str) -> int | None:
+        """If the source's last turn failed on a usage limit: when that is lifted, in epoch milliseconds."""
         return None
 
     def marking(self, env: Mapping[str, str], folder: str) -> dict[str, str]:

@@ -135,12 +135,12 @@ class AgentRun(NamedTuple):
             yield from subagent.family()
 
     def to_json(self) -> dict[str, Any]:
-        return {name: _plain(value) for name, value in self._asdict().items()}
+        return {name: plain(value) for name, value in self._asdict().items()}
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     if not isinstance(value, tuple):
         return value
     if names := getattr(value, "_fields", None):
-        return {name: _plain(field) for name, field in zip(names, value, strict=True)}
-    return [_plain(item) for item in value]
+        return {name: plain(field) for name, field in zip(names, value, strict=True)}
+    return [plain(item) for item in value]

@@ -107,6 +107,7 @@ def erase(store: Store, digests: list[str], *, before: int | None = None, pruned
         f"DELETE FROM open_texts WHERE digest IN (SELECT digest FROM runs WHERE id IN {LISTED})",
         json_ids(ids),
     )
+    store.run_many("UPDATE recorded SET call = NULL WHERE run = ?", [(run.digest,) for run in runs])
     for run in runs:
         _leave_tombstone(store, run)
     if pruned:

@@ -11,10 +11,11 @@ import subprocess
 from .. import hosts
 from ..hosts import processes
 from ..hosts.acp.prompt import Prompt
+from ..hosts.protocol import GONE
 from ..model.clock import now
 from ..model.draft import METERED, PARTLY_METERED, REPORTS, UNMETERED, Addendum, Draft
 from ..model.paths import native
-from . import details
+from . import details, live
 from .config import Config
 from .folders import checkout, resolved
 from .identity import Provenance
@@ -23,7 +24,7 @@ from .opening import empty_store
 from .store import Store
 from .stored_runs import StoredRun, find_run
 from .texts import drop_pieces
-from .threads import ensure_thread, find_thread
+from .threads import ensure_thread, find_thread, thread_by_id
 from .titles import set_title
 from .writer import Batch
 
@@ -125,9 +126,27 @@ def note_partial_usage(store: Store, digest: str) -> None:
         store.run("UPDATE runs SET metered = ? WHERE digest = ? AND metered", PARTLY_METERED, digest)
 
 
+def store_activity(store: Store, prompt: Prompt, launch: str, activity: live.Activity) -> None:
+    """What the prompt's thread is doing now."""
+    if is_excluded(store, prompt.folder):
+        return
+    with store.writing():
+        thread = thread_by_id(store, _thread(store, prompt))
+        if activity.state == GONE or thread.hidden:
+            live.record_exit(store, thread.id, activity.since)
+        else:
+            _note_process(store, launch)
+            live.record(store, thread.id, launch, activity)
+    store.ring()
+
+
 def _note_launch(store: Store, digest: str, launch: str) -> None:
-    """With this process, so that a reader can end the run if we are killed."""
     store.run("UPDATE runs SET launch = ? WHERE digest = ?", launch, digest)
+    _note_process(store, launch)
+
+
+def _note_process(store: Store, launch: str) -> None:
+    """So that a reader can end the launch's runs if we are killed."""
     store.run(
         "INSERT OR IGNORE INTO launches (id, domain, pid, tick, seen_at) VALUES (?, ?, ?, ?, ?)",
         *(launch, processes.domain(), os.getpid(), processes.start_tick(os.getpid()) or "", now()),

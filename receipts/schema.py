@@ -200,6 +200,15 @@ MIGRATIONS = (
     ALTER TABLE runs ADD COLUMN imported TEXT;
     ALTER TABLE requests ADD COLUMN usd REAL;
 
+    -- When `status` last saw a thread live, and in which process.
+    CREATE TABLE sightings (thread INTEGER PRIMARY KEY, pid INTEGER, seen_at INTEGER NOT NULL);
+    -- What the ACP recorder knows of its agent's threads. The columns are those of `Recorded`, in live.py.
+    CREATE TABLE recorded (thread INTEGER PRIMARY KEY, launch TEXT NOT NULL, state TEXT NOT NULL,
+        waiting_for TEXT, since INTEGER NOT NULL, pane TEXT, run TEXT, call BLOB);
+    -- The tariffs that `status` needed lately, so that it need not load the prices for each new request.
+    CREATE TABLE tariffs (edition TEXT, model TEXT, tier TEXT, quarter INTEGER, tariff TEXT NOT NULL,
+        PRIMARY KEY (edition, model, tier, quarter)) WITHOUT ROWID;
+
     -- `revisions` are those of the parsers and the redactor when the last upgrade was done. `surveyed_at` is
     -- about when all of the hosts' folders were last read to their ends.
     INSERT INTO meta (key, value) VALUES ('revisions', ''), ('surveyed_at', 0);

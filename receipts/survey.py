@@ -128,9 +128,13 @@ class Survey:
 def find_in_home(store: Store, host: str, home: str, name: str) -> Thread | None:
     """A thread whose sources lie in a given folder of the host's, once they are there."""
     discovery.discover(store, host, home=home)
-    nameless = store.all(Source, "WHERE thread IS NULL AND host = ?", host)
-    _identify(store, [source for source in nameless if (stamp := source.stamp()) and source.has_news(stamp)])
+    identify_nameless(store)
     return find_thread(store, host, name)
+
+
+def identify_nameless(store: Store) -> None:
+    nameless = store.all(Source, "WHERE thread IS NULL")
+    _identify(store, [source for source in nameless if (stamp := source.stamp()) and source.has_news(stamp)])
 
 
 def _identify(store: Store, nameless: list[Source]) -> None:

@@ -22,13 +22,22 @@ _SLICE = 0.25
 _MIN_POLL = 0.05
 # Network file systems send no events, so a look at everything follows after a while anyway.
 _MIN_RECHECK = 5.0
+# How often a probe is asked, and how often at most a poller that relies on it looks at everything.
+_PROBE_SLICE = 0.125
+_MIN_UNHURRIED_POLL = 2.0
 
 
 class Watcher:
-    """`commits` asks to be woken also when another process adds to the store."""
+    """`commits` asks to be woken also when another process adds to the store.
 
-    def __init__(self, home: str, *, commits: bool) -> None:
+    `probe` is a cheap test for a change that no watched folder shows. If it `suffices`, a poller can rest.
+    """
+
+    def __init__(
+        self, home: str, *, commits: bool, probe: Callable[[], bool] | None = None, suffices: bool = False
+    ) -> None:
         self._home, self._commits = home, commits
+        self._probe, self._probe_suffices = probe, suffices
         self._folders: dict[int, str] = {}
         self._watched: set[str] = set()
         self._inotify = _notifier()
@@ -73,9 +82,8 @@ class Watcher:
     def _sleep(
         self, files: set[str] | None, deadline: float, check: Callable[[], None], pause: float | None
     ) -> set[str] | None:
-        # The dearer a look at everything, the rarer.
-        interval = max(_MIN_RECHECK, self._cost * 2000) if self._inotify else max(_MIN_POLL, self._cost * 30)
-        deadline = min(deadline, self._last_full_look + min(interval, 60 if self._inotify else 1))
+        deadline = min(deadline, self._last_full_look + self._interval())
+        longest = _PROBE_SLICE if self._probe else _SLICE
         until = deadline if pause is None else min(deadline, time.monotonic() + pause)
         poller = select.poll() if self._inotify else None
         if poller:
@@ -83,10 +91,20 @@ class Watcher:
         while (left := until - time.monotonic()) > 0:
             check()
             if not poller:
-                time.sleep(min(left, _SLICE))
-            elif poller.poll(min(left, _SLICE) * 1000) and (changed := self._events(files)) != set():
+                time.sleep(min(left, longest))
+            elif poller.poll(min(left, longest) * 1000) and (changed := self._events(files)) != set():
                 return changed
+            if self._probe and time.monotonic() < until and self._probe():
+                return set()
         return None if until == deadline else set()
+
+    def _interval(self) -> float:
+        """Between two looks at everything: the dearer they are, the rarer."""
+        if self._inotify:
+            return min(max(_MIN_RECHECK, self._cost * 2000), 60)
+        if self._probe_suffices:
+            return min(max(_MIN_UNHURRIED_POLL, self._cost * 1000), 15)
+        return min(max(_MIN_POLL, self._cost * 30), 1)
 
     def _arm(self, folders: Iterable[str]) -> bool:
         """Returns whether a watch is new, in which case something may have been missed."""

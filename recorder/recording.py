@@ -14,6 +14,7 @@ from ..model.errors import TurnfeedError
 from ..receipts.launches import is_excluded, store_prompt
 from ..receipts.markers import write_marker
 from ..receipts.store import Store
+from .activity import Activities
 from .host_files import HostFiles
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Recording:
         self._open: list[Prompt] = []
         self._ended: deque[Prompt] = deque(maxlen=_REMEMBERED)
         self._marked: set[str] = set()
+        self._activities = Activities(launch)
         self.expects_telemetry = False
 
     @property
@@ -47,13 +49,15 @@ class Recording:
 
     @property
     def due(self) -> int | None:
-        return min((self._due[prompt] for prompt in self._next()), default=None)
+        return min(filter(None, (self._activities.due, *map(self._due.get, self._next()))), default=None)
 
     def hear(self, from_child: bool, message: Json, at: int) -> None:
         self._note(self._conversation.feed(from_child, message, at))
+        self._activities.hear(from_child, message)
 
     def hang_up(self, cause: str | None) -> None:
         self._note(self._conversation.hang_up(cause, now()))
+        self._activities.hang_up()
 
     def add_usage(self, records: list[UsageRecord]) -> None:
         for record in records:
@@ -78,6 +82,7 @@ class Recording:
             else:
                 waited = now() - (prompt.ended_at or prompt.started_at)
                 self._due[prompt] = now() + min(max(waited // 8, _POLL_MS[0]), _POLL_MS[1])
+        self._activities.save(store, final)
 
     def _save(self, store: Store, prompt: Prompt, final: bool) -> bool:
         if self._hidden:
@@ -98,6 +103,7 @@ class Recording:
         return now() < prompt.ended_at + _TELEMETRY_MS
 
     def _note(self, prompts: list[Prompt]) -> None:
+        self._activities.note([] if self._hidden else prompts)
         for prompt in prompts:
             if prompt in self._open:
                 self._open.remove(prompt)

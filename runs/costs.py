@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..model.run import Usage
 from ..receipts.store import LISTED, Store, json_ids
-from .prices import QUARTER_MS, PriceList, edition, price_name
+from .prices import QUARTER_MS, PriceList, Tariff, edition, price_name
 
 _REQUESTS = f"""SELECT key, run, model, tier, at / {QUARTER_MS}, input, cache_read, cache_write,
     cache_write_1h, output, reasoning, usd FROM requests WHERE run IN {LISTED}"""
@@ -70,14 +70,24 @@ class Costs:
         store = self._store
         if store.meta("prices") != self._edition:
             with store.writing():
-                store.run("INSERT OR IGNORE INTO unpriced (run) SELECT DISTINCT run FROM costs")
-                store.set_meta("prices", self._edition)
+                self._adopt_edition()
         for runs in self._batches("SELECT run FROM unpriced"):
             self.load_prices()
             with store.writing():
-                for table in ("costs", "unpriced"):
-                    store.run(f"DELETE FROM {table} WHERE run IN {LISTED}", json_ids(runs))
-                store.run_many(_INSERT.format("costs"), self._compute(runs))
+                self._store_costs(runs)
+
+    def _adopt_edition(self) -> None:
+        if self._store.meta("prices") != self._edition:
+            self._store.run("INSERT OR IGNORE INTO unpriced (run) SELECT DISTINCT run FROM costs")
+            self._store.set_meta("prices", self._edition)
+
+    def _store_costs(self, runs: list[int]) -> None:
+        for table in ("costs", "unpriced"):
+            self._store.run(f"DELETE FROM {table} WHERE run IN {LISTED}", json_ids(runs))
+        self._store.run_many(_INSERT.format("costs"), self._compute(runs))
+
+    def _tariff(self, model: str, tier: str, quarter: int) -> Tariff | None:
+        return self._prices.tariff(model, tier, quarter)
 
     def table(self) -> str:
         """SQL for the up-to-date rows. What `refresh` could not store is priced into a temporary table."""
@@ -109,7 +119,7 @@ class Costs:
             fresh, read, written, written_1h, output, reasoning = tokens
             # An imported request keeps the price that it had at its source, unless the user has set one here.
             if (usd is None or prices.override(model, tier)) and (
-                tariff := prices.tariff(model, tier, quarter)
+                tariff := self._tariff(model, tier, quarter)
             ):
                 usd = tariff.cost(fresh, read, written, written_1h, output)
             name = price_name(model, tier) if usd is None else model

@@ -110,7 +110,7 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
         user=texts.user,
         assistant=texts.assistant,
         # A result whose call the file lacks is no call.
-        tool_calls=tuple(_tool_call(step) for step in steps if step["type"] == "tool" and "name" in step),
+        tool_calls=tuple(tool_call(step) for step in steps if step["type"] == "tool" and "name" in step),
         thoughts=tuple(step["text"] for step in steps if step["type"] == "thought"),
         plan=None
         if plan is None
@@ -194,7 +194,7 @@ def _time(at: int | None) -> str | None:
     return None if at is None else to_iso(at)
 
 
-def _tool_call(step: Json) -> ToolCall:
+def tool_call(step: Json) -> ToolCall:
     return ToolCall(
         id=step["id"],
         name=step["name"],

@@ -137,6 +137,12 @@ class Prompt:
         return next(("".join(parts) for _, parts in reversed(self._messages())), "")
 
     @property
+    def unfinished_call(self) -> Call | None:
+        return next(
+            (tool for tool in self._tools.values() if tool.status in ("pending", "in_progress")), None
+        )
+
+    @property
     def has_unique_session(self) -> bool:
         """Two goose homes give their sessions the same ids."""
         return self.host != "goose"

@@ -8,14 +8,14 @@ import os
 import re
 
 from ..fields import absolute_path, label
-from ..protocol import Host, Identity, UnknownFormat, home_folder
+from ..protocol import QUESTION, Host, Identity, UnknownFormat, home_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from ..parser import Parser
-    from ..protocol import Lookout
+    from ..protocol import Lookout, Roster
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _HEADER_BYTES = 2**16
@@ -29,6 +29,7 @@ class Claude(Host):
     needs_hook = True
     forks_name_their_origin = False
     mark_variables = ("CLAUDE_CODE_ENTRYPOINT",)
+    side_depth = 2
 
     def home(self, env: Mapping[str, str]) -> str:
         return home_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
@@ -63,6 +64,19 @@ class Claude(Host):
         from .live import StatusFiles
 
         return StatusFiles(home)
+
+    def roster(self, home: str) -> Roster:
+        from .live import Processes
+
+        return Processes(home)
+
+    def waits_for(self, tool: str, status: str) -> str | None:
+        return QUESTION if tool == "AskUserQuestion" else None
+
+    def limit_resets_at(self, path: str) -> int | None:
+        from .live import limit_resets_at
+
+        return limit_resets_at(path)
 
     def feeds_wire(self, part: str) -> bool:
         return not part

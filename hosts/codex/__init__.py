@@ -7,7 +7,7 @@ import re
 
 from ...model.paths import storable
 from ..fields import absolute_path, label, mapping
-from ..protocol import Host, Identity, UnknownFormat, home_folder
+from ..protocol import QUESTION, Host, Identity, UnknownFormat, home_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from ...model.saved import Json
     from ..parser import Parser
-    from ..protocol import Lookout
+    from ..protocol import Lookout, Roster
 
 _HEADER_BYTES = 2**16
 _TAIL_BYTES = 64 * 2**20
@@ -66,6 +66,24 @@ class Codex(Host):
         from .live import WriterLocks
 
         return WriterLocks(home)
+
+    def roster(self, home: str) -> Roster:
+        from .live import LoadedThreads
+
+        return LoadedThreads(home)
+
+    def waits_for(self, tool: str, status: str) -> str | None:
+        return QUESTION if tool == "request_user_input" else None
+
+    def held_calls(self, held: Mapping[str, str]) -> list[Json]:
+        from .scripts import running_scripts
+
+        return running_scripts(held)
+
+    def limit_resets_at(self, path: str) -> int | None:
+        from .live import limit_resets_at
+
+        return limit_resets_at(path)
 
     def wire_origin(self, thread: str) -> str:
         return f"codex:{thread}"

@@ -27,8 +27,8 @@ _KINDS = {
     "tool_search": "search",
 }
 _COMMAND_KINDS = {"read": "read", "list_files": "read", "search": "search"}
-_JS_STRING = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
-_PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
+JS_STRING = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
+PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
 
 
 def call_steps(payload: Json, cwd: str) -> list[Json]:
@@ -44,7 +44,7 @@ def call_steps(payload: Json, cwd: str) -> list[Json]:
         call["command"] = command_line(mapping(arguments))
     if patch := patch_in(name, arguments):
         folder = joined(cwd, label(mapping(arguments).get("workdir")))
-        call |= {"kind": "edit", "paths": _absolute(re.findall(_PATCHED_FILE, patch), folder)}
+        call |= {"kind": "edit", "paths": _absolute(re.findall(PATCHED_FILE, patch), folder)}
     elif name == "view_image":
         call["paths"] = _absolute([mapping(arguments).get("path")], cwd)
     return [call, plan_step(mapping(arguments).get("plan"), "step")] if name == "update_plan" else [call]
@@ -68,7 +68,7 @@ def script_steps(payload: Json) -> list[Json]:
     found: list[Json] = []
     for index, source in enumerate(string(payload.get("input")).split("tools.update_plan(")[1:]):
         source = source.partition("await tools.")[0]
-        steps = re.findall(r"""\bstep["']?\s*:\s*""" + _JS_STRING, source)
+        steps = re.findall(r"""\bstep["']?\s*:\s*""" + JS_STRING, source)
         statuses = re.findall(r"""\bstatus["']?\s*:\s*["'`](\w+)""", source)
         plan = [
             {"step": _decoded(f'"{step[1:-1]}"', step[1:-1]), "status": status}

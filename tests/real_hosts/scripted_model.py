@@ -28,6 +28,9 @@ class Reply:
     calls: list[Call] = field(default_factory=list)
     # Any other status is an API error whose message is `text`.
     status: int = 200
+    # Of an API error: its headers, and further fields of its body.
+    headers: dict = field(default_factory=dict)
+    error: dict = field(default_factory=dict)
     # The stream stops after its text until this is set, for a test that interrupts it.
     hold: threading.Event | None = None
     # Anthropic's, if it is not the usual one.
@@ -138,8 +141,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(body)
         served = model.serve(self.path, request, dialect.is_side(request, self.headers), dialect)
         if served.reply.status != 200:
-            error = {"type": "invalid_request_error", "message": served.reply.text}
-            return self._send_json(served.reply.status, {"type": "error", "error": error})
+            error = {"type": "invalid_request_error", "message": served.reply.text, **served.reply.error}
+            body = {"type": "error", "error": error}
+            return self._send_json(served.reply.status, body, served.reply.headers)
         if not dialect.streams:
             return self._send_json(200, next(dialect.events(served)))
         return self._stream(served, dialect.events(served))
@@ -164,9 +168,9 @@ class _Handler(BaseHTTPRequestHandler):
             elif served.reply.hold:
                 served.reply.hold.wait()
 
-    def _send_json(self, status, value):
+    def _send_json(self, status, value, headers=()):
         body = json.dumps(value).encode()
-        self._send_head(status, "application/json", {"Content-Length": len(body)})
+        self._send_head(status, "application/json", {"Content-Length": len(body), **dict(headers)})
         self.wfile.write(body)
 
     def _send_head(self, status, content_type, headers):

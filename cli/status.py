@@ -1,0 +1,40 @@
+"""turnfeed status"""
+
+from __future__ import annotations
+
+import argparse
+
+from ..feed._board import Board
+from ..model.text import json_line
+from ..receipts.paths import reads_only, store_home
+from .arguments import command_parser
+from .filters import add_filters, check_before_waiting, selection_of
+
+
+def main(argv: list[str]) -> int:
+    arguments = _parser().parse_args(argv)
+    selection = selection_of(arguments)
+    with Board(store_home(), reads_only(), selection, lambda: None) as board:
+        statuses = board.look()
+        if not statuses:
+            check_before_waiting(selection)
+        if arguments.watch:
+            from .status_watch import watch
+
+            return watch(board, as_json=arguments.json)
+    if arguments.json:
+        for status in statuses:
+            print(json_line(status.to_json()))
+    else:
+        from .status_table import print_statuses
+
+        print_statuses(statuses)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = command_parser("status")
+    parser.add_argument("--watch", action="store_true", help="keep it up to date, until Ctrl-C")
+    parser.add_argument("--json", action="store_true", help="one object a thread; with --watch, one a change")
+    add_filters(parser)
+    return parser
