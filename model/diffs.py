@@ -25,11 +25,16 @@ def lines_of(text: str) -> list[str]:
     return [line + "\n" for line in whole] + [rest] * bool(rest)
 
 
-def compare(old: list[str], new: list[str]) -> Script:
-    """Lines that each text has once tie the two together, and the stretches between are compared apart."""
+def compare(old: list[str], new: list[str], *, whole: bool = False) -> Script:
+    """Lines that each text has once tie the two together, and the stretches between are compared apart.
+
+    Unless the script must be `whole`, it may end before the texts do.
+    """
     start, end = _common_ends(old, new)
-    script: Script = [" " + line for line in old[:start]]
-    tail = [" " + line for line in old[len(old) - end :]]
+    # Most edits are small, and no diff shows what lies far before or after them.
+    skipped = 0 if whole else max(start - _CONTEXT, 0)
+    script: Script = [*[skipped] * bool(skipped), *(" " + line for line in old[skipped:start])]
+    tail = [" " + line for line in old[len(old) - end :][: end if whole else _CONTEXT]]
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     in_old = in_new = 0
     for at_old, at_new in _anchors(old, new) if len(old) * len(new) > _MOST_PAIRS else ():

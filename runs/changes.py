@@ -70,7 +70,7 @@ class _Patch:
             elif any(MARK in line for line in old):  # Two secrets look alike once they are redacted.
                 settled += ["-" + line for line in old] + ["+" + line for line in new]
             else:
-                settled += diffs.compare(old, new)
+                settled += diffs.compare(old, new, whole=True)
         self.script = settled
 
     @property
