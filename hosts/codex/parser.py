@@ -6,7 +6,17 @@ import re
 
 from ...model.draft import FOLLOW, PARTLY_METERED, REPORTS, WIRE, Draft, Retraction, Revert, run_digest
 from ...model.text import fingerprint
-from ..fields import absolute_path, command_line, content_parts, count, label, mapping, string, strings
+from ..fields import (
+    absolute_path,
+    command_line,
+    content_parts,
+    count,
+    epoch_ms,
+    label,
+    mapping,
+    string,
+    strings,
+)
 from ..parser import REMEMBERED_TURNS, Held, Parser
 from ..protocol import HIDDEN_MARK
 from . import prompts, tools
@@ -320,8 +330,8 @@ class CodexParser(Parser):
         is_legacy_command = item.get("type") == "exec_command_end"
         if is_legacy_command and item.get("source") == "unified_exec_interaction":
             return
-        step["started_at"] = count(event.get("started_at_ms")) or None
-        step["completed_at"] = at = count(event.get("completed_at_ms")) or self.time_of(record)
+        step["started_at"] = epoch_ms(event.get("started_at_ms"))
+        step["completed_at"] = at = epoch_ms(event.get("completed_at_ms")) or self.time_of(record)
         self.calls.expect_checkout(step, label(item.get("cwd")).removeprefix("file://"), self.cwd)
         is_terse = is_legacy_command or item.get("type") == "CollabAgentToolCall"
         steps = self.calls.item(step, is_terse=is_terse)

@@ -85,6 +85,9 @@ class Gemini(Host):
 
         return last_answer(path)
 
+    def resume_command(self, thread: str) -> list[str]:
+        return ["gemini", "--resume", thread]
+
     def home_of(self, path: str) -> str | None:
         from .files import project_data
 

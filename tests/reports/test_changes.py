@@ -16,6 +16,10 @@ from tests.repositories import commit_files, contents, git
 from tests.stores import configure, runs, stored_bytes
 from turnfeed.cli.main import run as run_command
 from turnfeed.feed import Feed, InputError
+from turnfeed.receipts.opening import open_store
+from turnfeed.receipts.paths import store_home
+from turnfeed.runs.otlp import Traces
+from turnfeed.runs.queries import by_prefix
 
 SECRET = "ghp_" + "k3J9x2Lm8Qw4Rt7Yb1Nc6Vd0Fg5Hs2Zp9AaB"
 
@@ -282,3 +286,14 @@ def test_the_diff_in_the_docs_is_real(home):
     lay_out(SAMPLES / "codex/tools_direct", home)
     [run] = [run for run in runs() if run.changes]
     assert turnfeed("diff", run.id).stdout in (Path(__file__).parents[2] / "docs/changes.md").read_text()
+
+
+def test_a_tool_calls_span_lasts_as_long_as_the_call(project):
+    codex = Codex(project)
+    codex.ask("Wait")
+    command(codex, "sleep 2", started_at_ms=1_780_000_000_000, completed_at_ms=1_780_000_002_000)
+    codex.event("task_complete", last_agent_message="Done")
+    [run] = runs()
+    with open_store(store_home()) as store:
+        _, span = Traces(store, include_text=False).of(by_prefix(store, run.id))
+    assert (span.end_time - span.start_time, span.attributes["process.exit.code"]) == (2 * 10**9, 0)
