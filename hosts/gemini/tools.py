@@ -7,7 +7,7 @@ import re
 
 from ...model.clock import from_iso
 from ...model.paths import is_absolute, joined
-from ..edits import edit_from_texts
+from ..edits import CARRIAGE_RETURNS, edit_from_texts
 from ..fields import label, mapping, plan_step, string, strings
 from ..protocol import PERMISSION, QUESTION
 from .messages import function_responses
@@ -123,7 +123,10 @@ def _edit(step: Json, shown: Json) -> list[Json]:
     if step["kind"] != "edit" or type(after) is not str or not is_absolute(path):
         return []
     # Older versions do not say whether the file is new.
-    is_new = shown.get("isNewFile", not before)
-    return [
-        edit_from_texts(step["id"], path, None if is_new else string(before), after, step["completed_at"])
-    ]
+    before = None if shown.get("isNewFile", not before) else string(before)
+    if before and "\r\n" in before:
+        after = re.sub("\r?\n", "\r\n", after)  # Gemini does that too, as it writes.
+    edit = edit_from_texts(step["id"], path, before, after, step["completed_at"])
+    # `replace` records both texts without their carriage returns.
+    is_stripped = before and step["name"] == "replace" and "\r" not in before
+    return [edit | {"lost": [CARRIAGE_RETURNS]} if is_stripped else edit]

@@ -82,6 +82,21 @@ def test_headless_turns_reach_a_follower_whole(gemini, project):
     assert "-beta\n+gamma\n" in run["changes"][0]["diff"]
 
 
+def test_a_diff_applies_to_files_with_carriage_returns(gemini, project, home):
+    (home / "copy").mkdir()
+    for folder in (project, home / "copy"):
+        for name in ("a.txt", "b.txt"):
+            (folder / name).write_bytes(b"\talpha\r\nbeta\r\n")
+    edit = {"file_path": "a.txt", "instruction": "rename", "old_string": "beta", "new_string": "gamma"}
+    write = {"file_path": "b.txt", "content": "\talpha\ndelta\n"}
+    gemini.model.script(Call("replace", edit), Call("write_file", write), "Done.")
+    gemini.run("-y", "-p", "Edit")
+    patch = turnfeed("diff", runs()[0].id).stdout.encode()
+    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch, cwd=home / "copy", check=True)
+    for name, word in (("a.txt", b"gamma"), ("b.txt", b"delta")):
+        assert (home / "copy" / name).read_bytes() == (project / name).read_bytes() == b"\talpha\r\n%s\r\n" % word
+
+
 def test_every_ending_in_the_terminal(gemini, home):
     host = host_named("gemini")
     with following() as next_event, terminal(gemini) as ui:
