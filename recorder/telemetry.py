@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..hosts.gemini.files import settings_files
 from .child import working_folder
 
 PATH_PREFIX = "/turnfeed-"
@@ -31,7 +32,6 @@ _VARIABLES = {
 }
 # Gemini's settings may hold comments, so they are searched rather than parsed.
 _GEMINI_ENABLED = r'"telemetry"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"(?:enabled"\s*:\s*true|outfile")'
-_GEMINI_SYSTEM = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli")
 
 
 def without_ours(env: dict[str, str]) -> dict[str, str]:
@@ -75,13 +75,8 @@ def _config_files(host: str, env: dict[str, str]) -> Iterator[tuple[Path, str]]:
         yield folder / "config.yaml", r"(?im)^otel_exporter_otlp_endpoint\s*:"
         return
     home, here = Path(env.get("GEMINI_CLI_HOME") or home), Path(working_folder())
-    settings = [home / ".gemini" / "settings.json", here / ".gemini" / "settings.json"]
-    settings += [Path(env[name]) for name in env if re.fullmatch("GEMINI_CLI_SYSTEM_.*_PATH", name)]
-    settings += [
-        Path(at, name) for at in _GEMINI_SYSTEM for name in ("settings.json", "system-defaults.json")
-    ]
-    for path in settings:
-        yield path, _GEMINI_ENABLED
+    for path in settings_files(env, str(home / ".gemini"), str(here)):
+        yield Path(path), _GEMINI_ENABLED
     for folder in (here, *here.parents, home):
         for name in (".env", ".gemini/.env"):
             yield folder / name, r"(?m)^\s*(export\s+)?GEMINI_TELEMETRY_(ENABLED|OUTFILE)\s*="

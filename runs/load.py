@@ -82,11 +82,14 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
     steps = steps_of(store, run.id)
     edits = _edits(steps, run)
     spawned = f"WHERE parent = ? AND status NOT IN {UNLISTED} ORDER BY started_at, id"
-    subagents = tuple(_run(store, costs, child, edits) for child in store.all(StoredRun, spawned, run.id))
+    children = store.all(StoredRun, spawned, run.id)
+    # The recorder's run of this same turn is no sub-agent. It is there for the requests that no file has.
+    stand_ins = [child.id for child in children if child.launch and child.source is None]
+    subagents = tuple(_run(store, costs, child, edits) for child in children if child.id not in stand_ins)
     edits.sort(key=lambda edit: edit["at"])
     parents_edits += edits
     plan = next((step["entries"] for step in steps if step["type"] == "plan"), None)
-    family = [run.id, *(descendants(store, run.id) if subagents else ())]
+    family = [run.id, *(descendants(store, run.id) if children else ())]
     spent = [cost for member in family for cost in costs.of(member)]
     # A model that answered without a word on its tokens did not answer for free.
     is_known = bool(spent) or (facts.metered and not steps)
@@ -129,7 +132,7 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
         unpriced_models=unpriced,
         title=thread.title,
         messages=tuple(step["text"] for step in steps if step["type"] == "message"),
-        requests=_requests(store, run.id),
+        requests=_requests(store, [run.id, *stand_ins]),
         changes=_changes(steps, edits, thread.worktree or thread.project),
         commits=distinct_commits([*commits_in(steps), *(c for each in subagents for c in each.commits)]),
         pull_requests=tuple(
@@ -176,11 +179,11 @@ def _changes(steps: list[Json], edits: list[Json], root: str | None) -> tuple[Fi
     return fold(_uncovered(edits, steps), root)
 
 
-def _requests(store: Store, run: int) -> tuple[ModelRequest, ...]:
+def _requests(store: Store, runs: list[int]) -> tuple[ModelRequest, ...]:
     rows = store.rows(
-        """SELECT key, model, at, tier, cache_write_1h, input, cache_read, cache_write, output, reasoning
-        FROM requests WHERE run = ? ORDER BY at, key""",
-        run,
+        f"""SELECT key, model, at, tier, cache_write_1h, input, cache_read, cache_write, output, reasoning
+        FROM requests WHERE run IN {LISTED} ORDER BY at, key""",
+        json_ids(runs),
     )
     return tuple(
         ModelRequest(

@@ -118,7 +118,9 @@ class GeminiParser(Parser):
                 self.context.add_copy(id, fingerprint(user.sent))
         elif user.sent.startswith(messages.SNAPSHOT) and not self.part:
             self.context.start_copying(at)
-        elif user.results and (turn is None or turn.status != "open" or id.endswith("_response")):
+        elif user.results and id.endswith("_response"):
+            self._give_up()  # A resumed Gemini makes up results for the calls that it was killed in.
+        elif user.results and (turn is None or turn.status != "open"):
             return  # Gemini closes the calls of a turn that was cut off, before it starts the next.
         elif user.is_aside:
             return

@@ -89,6 +89,16 @@ def test_a_first_request_that_fails_in_the_terminal(project):
     assert [(run.status, run.error) for run in runs()] == [("failed", "[API Error: no quota]")]
 
 
+def test_a_resume_ends_the_turn_that_was_killed(project):
+    chat = recent(project)
+    chat.ask("build it")
+    [result] = chat.call(response := chat.answer(""), "run_shell_command", {"command": "make"})
+    result["functionResponse"]["response"] = {"error": "Operation interrupted or cancelled."}
+    chat.append(chat.message("user", [result], id=f"{response['id']}_response"))
+    rest(chat.path)
+    assert [(run.status, run.tool_calls[0].status) for run in runs()] == [("interrupted", "failed")]
+
+
 def test_a_slash_command_s_error_ends_no_turn(project):
     chat = recent(project)
     chat.ask("build it")

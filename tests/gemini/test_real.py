@@ -94,7 +94,11 @@ def test_a_diff_applies_to_files_with_carriage_returns(gemini, project, home):
     patch = turnfeed("diff", runs()[0].id).stdout.encode()
     subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch, cwd=home / "copy", check=True)
     for name, word in (("a.txt", b"gamma"), ("b.txt", b"delta")):
-        assert (home / "copy" / name).read_bytes() == (project / name).read_bytes() == b"\talpha\r\n%s\r\n" % word
+        assert (
+            (home / "copy" / name).read_bytes()
+            == (project / name).read_bytes()
+            == b"\talpha\r\n%s\r\n" % word
+        )
 
 
 def test_every_ending_in_the_terminal(gemini, home):
@@ -209,5 +213,7 @@ def test_runs_that_were_recorded_from_acp_alone_stay_one_each(gemini):
     before, events = facts(), backlog("--from-start")
     configure("")
     eventually(lambda: facts() == before, lambda: (facts(), before))
-    assert runs()[1].tool_calls[0].exit_code == 0
+    delegating, failing = runs()
+    assert [(len(run.subagents), len(run.requests)) for run in (delegating, failing)] == [(1, 3), (0, 2)]
+    assert failing.tool_calls[0].exit_code == 0
     assert backlog("--from-start") == events

@@ -10,6 +10,7 @@ from tests.capture.test_samples import SAMPLES, each, expected
 from tests.commands import turnfeed
 from tests.gemini.chats import rest
 from tests.stores import runs
+from tests.test_docs import blocks
 from turnfeed.feed import Feed
 from turnfeed.hosts.gemini.parser import GeminiParser
 from turnfeed.receipts import endings
@@ -116,6 +117,28 @@ def test_the_saved_state_holds_no_text(sample, home):
             assert not [text for text in words if text in saved]
 
 
+def spoilt(value):
+    """Each version of a value that has something else in one place."""
+    yield from (None, 1.5, "", [], {}, [[]], [{"text": {}}])
+    for key in value if type(value) is dict else range(len(value)) if type(value) is list else ():
+        for other in spoilt(value[key]):
+            yield value | {key: other} if type(value) is dict else [*value[:key], other, *value[key + 1 :]]
+
+
+@each(GEMINI)
+def test_no_field_of_another_type_breaks_the_parser(sample, home):
+    for data in chats(sample, home).values():
+        parser = GeminiParser("thread", "")
+        for record in map(json.loads, data.splitlines()):
+            saved = json.dumps(parser.save())
+            for other in filter(lambda other: type(other) is dict, spoilt(record)):
+                trial = GeminiParser("thread", "")
+                trial.load(json.loads(saved))
+                trial.feed(other)
+                assert len(trial.open) <= 1
+            parser.feed(record)
+
+
 def test_calls_edits_thoughts_and_a_sub_agent(home):
     lay_out(SAMPLES / "gemini" / "tools_subagent", home)
     editing, _, delegating = runs()
@@ -137,3 +160,10 @@ def test_calls_edits_thoughts_and_a_sub_agent(home):
     [child] = delegating.subagents
     assert (child.status, child.user, child.assistant) == ("completed", "Count the lines", "Two lines.")
     assert (child.parent, child.trigger) == (delegating.id, "subagent")
+
+
+def test_the_page_shows_real_output(home):
+    lay_out(SAMPLES / "gemini" / "tools_subagent", home)
+    [example] = blocks("docs/gemini.md", "console")
+    command, _, shown = example.removeprefix("$ turnfeed ").partition("\n")
+    assert turnfeed(*command.split()).stdout == shown
