@@ -101,8 +101,11 @@ def test_a_diff_applies_to_files_with_carriage_returns(gemini, project, home):
         )
 
 
-def test_every_ending_in_the_terminal(gemini, home):
-    host = host_named("gemini")
+def states():
+    return [(line["thread"], line["state"]) for line in json_lines("status", "--json")]
+
+
+def test_every_ending_in_the_terminal(gemini):
     with following() as next_event, terminal(gemini) as ui:
         ui.expect("Type your message")
 
@@ -112,8 +115,7 @@ def test_every_ending_in_the_terminal(gemini, home):
 
         ask("first question", "First answer.")
         assert seen(event := next_event()) == ("completed", "first question", "First answer.")
-        thread = event["run"]["thread"]
-        assert [found.thread for found in host.roster(str(home / ".gemini")).sightings()] == [thread]
+        assert states() == [(event["run"]["thread"], "idle")]
 
         ask("stop me", Reply("Half of it\n", hold=threading.Event()))
         ui.expect("Half of it")
@@ -126,7 +128,7 @@ def test_every_ending_in_the_terminal(gemini, home):
 
         ask("ask for leave", Reply("May I?", [gemini.shell("touch made.txt")]))
         ui.expect("Allow once")
-        assert runs()[-1].status == "open"
+        assert states() == [(event["run"]["thread"], "working")]
         ui.tmux("send-keys", "Escape")
         assert seen(next_event()) == ("interrupted", "ask for leave", "May I?")
 
@@ -203,7 +205,7 @@ def test_runs_that_were_recorded_from_acp_alone_stay_one_each(gemini):
     turnfeed("forget", "--run", forgotten["id"], "--yes")
     delegate = Call("invoke_agent", {"agent_name": "generalist", "prompt": "Count"})
     gemini.model.script(delegate, Call("complete_task", {"result": {"response": "Two."}}), "Done.")
-    turnfeed("run", "gemini", "Do it", "--allow", "all")
+    turnfeed("run", "gemini", "Do it", "--allow", "all", "--mode", "yolo")
     gemini.model.script(gemini.shell("true"), Reply("scripted failure", status=400))
     turnfeed("run", "gemini", "Fail", "--allow", "all", status=1)
 
@@ -214,6 +216,9 @@ def test_runs_that_were_recorded_from_acp_alone_stay_one_each(gemini):
     configure("")
     eventually(lambda: facts() == before, lambda: (facts(), before))
     delegating, failing = runs()
-    assert [(len(run.subagents), len(run.requests)) for run in (delegating, failing)] == [(1, 3), (0, 2)]
+    # The router is asked for the sub-agent too.
+    assert [(len(run.subagents), len(run.requests)) for run in (delegating, failing)] == [(1, 4), (0, 2)]
+    kept = sum(run.usage.output_tokens for run in (delegating, failing))
+    assert kept == all_served(gemini) - forgotten["usage"]["output_tokens"]
     assert failing.tool_calls[0].exit_code == 0
     assert backlog("--from-start") == events
