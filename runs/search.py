@@ -93,7 +93,7 @@ def _index(store: Store, table: str, runs: list[StoredRun]) -> None:
         texts, work = texts_of(store, run), _work(error_of(store, run.id), steps_of(store, run.id))
         store.run(
             f"INSERT OR REPLACE INTO {table} (rowid, user, assistant, work) VALUES (?, ?, ?, ?)",
-            *(run.id, _spaced(texts.user), _spaced(texts.assistant), _spaced("\n".join(work))),
+            *(run.id, _spaced(texts.user), _spaced(texts.assistant), _spaced(sanitise("\n".join(work)))),
         )
 
 

@@ -346,6 +346,12 @@ def test_the_records_that_a_run_read_come_along(ci, monkeypatch):
     assert (runs()[0].reads, users("log", "--read", "T-1")) == (("T-2", "T-1"), ["look"])
 
 
+def test_a_files_name_that_is_no_unicode_does_not_stop_the_search(ci):
+    delegate(ci.claude(), "/work/app/odd.py")
+    assert take(ci.export().replace(b"odd.py", b"odd\\ud800.py")) == {"new": 1}
+    assert users("search", "odd") == ["delegate"]
+
+
 def test_bad_lines_are_named_and_the_rest_is_kept(ci, home):
     codex = ci.codex()
     for number in range(2):
