@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 from ..hosts.fields import mapping, mappings, string
 from ..model.clock import from_iso, now, to_iso
 from ..model.run import ToolCall
 from ..model.status import NewestRun, ThreadStatus
-from .tables import call_subject, clip, dollars, line_width, local_time, one_line, print_table
+from .tables import call_subject, clip, dollars, line_width, local_time, one_line, print_table, project_name
 
 NOBODY = "No agent is running, and none has exited in the last hour."
 NUMERIC = ("FOR", "EST. COST")
@@ -51,7 +50,7 @@ def need(waiting_for: str | None, call: ToolCall | None) -> str:
 def _cells(status: ThreadStatus) -> tuple[str, ...]:
     cost = "" if status.priced_usd is None else dollars(status.priced_usd) + "+" * (status.cost_usd is None)
     return (
-        *(status.state, _age(status.since), status.host, clip(os.path.basename(status.project or ""), 20)),
+        *(status.state, _age(status.since), status.host, project_name(status.project)),
         *(clip(status.branch or "", 20), status.pane or ""),
         clip(one_line(status.title or (status.run.user if status.run else "")), 30),
         *(cost, _detail(status)[:_MAX_DETAIL]),

@@ -88,7 +88,8 @@ def recent_threads(store: Store, live: Iterable[tuple[str, str]]) -> set[int]:
     """The live ones and those that the store knows to have been active lately, with their sub-agents'."""
     known = store.column(
         """SELECT thread FROM runs WHERE at >= ?1 AND (source IS NOT NULL OR launch IS NOT NULL)
-        UNION ALL SELECT thread FROM runs WHERE status = 'open'
+            AND imported IS NULL
+        UNION ALL SELECT thread FROM runs WHERE status = 'open' AND imported IS NULL
         UNION ALL SELECT thread FROM sightings WHERE seen_at >= ?1
         UNION ALL SELECT thread FROM recorded
         UNION ALL SELECT id FROM threads WHERE exited_at >= ?1""",

@@ -136,7 +136,7 @@ class Statuses:
 
     def _unsighted(self, thread: Thread, run: StoredRun | None, source: Source | None) -> Sighting | None:
         """What else is known of a thread that no roster lists. With GONE, it has exited lately."""
-        if run is None:
+        if run is None or run.imported:
             return None
         state = self._endings.presence(source, thread.name, source.host_version).state if source else UNKNOWN
         if state in (BUSY, IDLE):

@@ -175,6 +175,7 @@ def test_imported_runs_are_history_and_not_on_the_wire(ci, project):
     codex.turn("one", "1")
     codex.ask("left open")
     take(ci.export())
+    assert codex.id not in turnfeed("status", "--json").stdout
     with freeze_time(time.strftime("%Y-%m-%d", time.gmtime(time.time() + 3 * 86400))):
         assert [run.status for run in runs()][1:] == ["completed", "interrupted"]
     assert list(Feed().follow(cursor, wait=False)) == []
