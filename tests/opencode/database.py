@@ -54,6 +54,7 @@ class Writer:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         is_new = not self.path.exists()
         self.db = apsw.Connection(str(self.path))
+        self.db.set_busy_timeout(5000)  # As OpenCode does.
         self.db.pragma("journal_mode", "wal")
         self.db.pragma("synchronous", "off")
         self._numbers = itertools.count(now() * 10**6)

@@ -239,3 +239,23 @@ def test_a_turn_ends_when_its_process_is_killed_though_a_later_one_runs(session,
     session.turn("Again", "Done.")
     events = json_lines("follow", "--from-start", "--no-wait", "--json")
     assert [event["event"] for event in events] == ["interrupted", "completed"]
+
+
+def test_followers_miss_nothing_while_the_host_checkpoints_exits_and_starts_again(project):
+    cursor = turnfeed("follow", "--print-cursor").stdout.strip()
+    command = ("follow", "--after", cursor, "--json", "--limit", 60, "--timeout", PATIENCE)
+    answers, delivered = [], [[], []]
+    with start(*command) as first, start(*command) as second:
+        for _ in range(20):
+            with closing(Writer()) as writer:
+                writer.db.pragma("wal_autocheckpoint", 5)
+                session = writer.session(project)
+                for _ in range(3):
+                    answers.append(f"Answer {len(answers)}")
+                    session.ask("Go")
+                    session.reply("Looking.", tool(), finish="tool-calls")
+                    session.reply(answers[-1])
+            for follower, events in zip((first, second), delivered, strict=True):
+                events += [json.loads(follower.stdout.readline()) for _ in range(3)]
+    for events in delivered:
+        assert [(e["event"], e["run"]["assistant"]) for e in events] == [("completed", a) for a in answers]
