@@ -13,7 +13,7 @@ from .folders import is_gone, resolved
 from .kept_open import kept_open
 from .sources import MISSING, VISIBLE, Finding, Source, register
 from .store import LISTED, Store, json_ids
-from .threads import IN_PROJECT, Thread, find_thread, is_wanted, thread_by_id, within
+from .threads import IN_PROJECT, Thread, find_thread, is_wanted, may_be_stored, thread_by_id, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Survey:
             discovery.discover(self._store, host, changed)
         rest, values = _narrowed(f"{VISIBLE} AND {_UNLESS_AT_REST_IN_A_DATABASE}", changed)
         with kept_open():
-            return self._threads(lambda: self._store.all(Source, rest, *values))
+            return self._threads(lambda: self._not_excluded(self._store.all(Source, rest, *values)))
 
     def project(self, project: str, changed: set[str] | None) -> dict[int, int]:
         for host in unhooked_wire_hosts():
@@ -65,6 +65,17 @@ class Survey:
             self._looked_around.add((source.host, home))
             discovery.discover(self._store, source.host, home=home)
         return is_first
+
+    def _not_excluded(self, sources: list[Source]) -> list[Source]:
+        """An excluded thread's sources stay unread for good, and are not worth a stamp at every look."""
+        store = self._store
+        return [
+            source
+            for source in sources
+            if source.size is not None
+            or not source.thread
+            or may_be_stored(store, thread_by_id(store, source.thread))
+        ]
 
     def _threads(self, sources: Callable[[], list[Source]]) -> dict[int, int]:
         stamped = [(source, source.stamp()) for source in sources()]

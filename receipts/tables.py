@@ -43,6 +43,8 @@ def look(path: str, database: Database) -> Iterator[ForeignTables]:
             raise OSError(errno.EAGAIN, f"the database cannot be read now: {error}") from None
         except apsw.CantOpenError:
             raise OSError(errno.EACCES, "the database cannot be opened") from None
+        except UnicodeDecodeError:
+            raise UnknownFormat("it has ids that are not text") from None
         except apsw.Error as error:
             raise UnknownFormat(f"it is not a database in a form that turnfeed reads: {error}") from None
 
@@ -130,9 +132,17 @@ class ForeignTables(Tables):
     ) -> list[tuple[Any, ...]]:
         where = where or {}
         keys = ", ".join(f"{_name(column)} {'DESC' if backwards else 'ASC'}" for column in order)
-        query = f"""SELECT {", ".join(map(_name, columns))} FROM {_name(table)} {_matching(where)}
-            {f"ORDER BY {keys}" if keys else ""} LIMIT ? OFFSET ?"""
-        return self._all(query, *where.values(), limit, skip)
+        rest = f"FROM {_name(table)} {_matching(where)} {f'ORDER BY {keys}' if keys else ''} LIMIT ? OFFSET ?"
+        names, values = list(map(_name, columns)), (*where.values(), limit, skip)
+        try:
+            return self._all(f"SELECT {', '.join(names)} {rest}", *values)
+        except UnicodeDecodeError:
+            # SQLite stores whatever it is given, such as a title that was cut within a character.
+            as_bytes = [f"iif(typeof({name}) = 'text', CAST({name} AS BLOB), {name})" for name in names]
+            return [
+                tuple(map(_decoded, row))
+                for row in self._all(f"SELECT {', '.join(as_bytes)} {rest}", *values)
+            ]
 
     def last_row(self, table: str, at_most: int) -> tuple[int, object] | None:
         """The rowid and the `id` of the last row up to this rowid."""
@@ -151,6 +161,10 @@ class ForeignTables(Tables):
 def _name(name: str) -> str:
     # In double quotes, the name of a column that does not exist would be taken for a string.
     return f"`{name.replace('`', '``')}`"
+
+
+def _decoded(value: object) -> object:
+    return value.decode("utf-8", "replace") if type(value) is bytes else value
 
 
 def _matching(where: Mapping[str, object]) -> str:

@@ -155,7 +155,7 @@ class Messages(Records):
 
     def _look_up_undone(self) -> list[_Message]:
         """The last state of each deleted message, from the log."""
-        removed = {label(event.get("messageID")) for event in self._log(_REMOVED)}
+        removed = {label(event.get("messageID")) for event in self._log(_REMOVED)} - {""}
         found: dict[str, _Message] = {}
         for event in self._log(_MESSAGE_UPDATED):
             info = mapping(event.get("info"))

@@ -259,3 +259,21 @@ def test_followers_miss_nothing_while_the_host_checkpoints_exits_and_starts_agai
                 events += [json.loads(follower.stdout.readline()) for _ in range(3)]
     for events in delivered:
         assert [(e["event"], e["run"]["assistant"]) for e in events] == [("completed", a) for a in answers]
+
+
+def test_text_that_is_not_utf_8_is_read(session):
+    session.turn("Go", "Done.")
+    session.writer.db.execute("UPDATE session SET title = 'Cut ' || CAST(x'eda0bd' AS TEXT)")
+    [run] = stores.runs()
+    assert (run.assistant, run.title[:5]) == ("Done.", "Cut \ufffd")
+
+
+def test_an_excluded_session_is_not_looked_at_again(session, project, monkeypatch):
+    session.turn("Go", "Done.")
+    stores.configure(f'exclude = ["{project}"]')
+    assert stores.runs() == []
+    with monkeypatch.context() as patch:
+        patch.setattr(Sessions, "stamp", lambda *_: pytest.fail("it was looked at"))
+        assert stores.runs() == []
+    stores.configure("")
+    assert len(stores.runs()) == 1

@@ -1,6 +1,9 @@
 """What the real OpenCode wrote: read whole, and as it was written."""
 
+import json
+import random
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import apsw
@@ -9,6 +12,9 @@ import pytest
 from tests import stores
 from tests.commands import json_lines, turnfeed
 from tests.opencode.database import Writer, events, expected, install
+from turnfeed.hosts import host_named
+from turnfeed.receipts.reading import feed
+from turnfeed.receipts.sources import reader_of
 
 LOGGED = ("acp", "endings", "undo_compact_fork")
 
@@ -129,3 +135,29 @@ def test_how_each_turn_ended():
     assert [run.usage_partial for run in runs] == [False, True] + [False] * 5
     assert [run.usage is None for run in runs] == [False, False, True, False, False, True, False]
     assert runs[2].tool_calls[0].status == "failed"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_fields_of_the_wrong_type_make_nothing_fail(seed):
+    choose = random.Random(seed)
+
+    def spoiled(value):
+        if choose.random() < 0.06:
+            return choose.choice([None, True, -1, 1e300, "", "\ud800", [], [[]], {}, {"a": 1}])
+        if isinstance(value, dict):
+            return {key: spoiled(inner) for key, inner in value.items()}
+        return list(map(spoiled, value)) if isinstance(value, list) else value
+
+    parser = host_named("opencode").parser("thread", "")
+    path = install("undo_compact_fork" if seed % 2 else "tools_subagent")
+    with closing(apsw.Connection(str(path))) as db:
+        for table in filter(partial(db.table_exists, None), ("message", "part", "event")):
+            for id, data in db.execute(f"SELECT id, data FROM {table}").fetchall():
+                update = f"UPDATE {table} SET data = ? WHERE id = ?"
+                db.execute(update, [json.dumps(spoiled(json.loads(data))), id])
+        threads = [thread for (thread,) in db.execute("SELECT id FROM session")]
+    for thread in threads:
+        with reader_of("opencode").open(f"{path}#{thread}") as records:
+            assert feed(parser, records.read(2**30)) == 0
+    assert stores.runs()
+    assert json_lines("import", "--json")[0]["unread_files"] == 0

@@ -160,3 +160,27 @@ def test_what_it_did_while_hosts_left_it_out_is_history_and_an_acp_turn_stays_on
     assert len(events) == 2 and events[-1]["run"]["user"] == "third"
     _, second, _ = stores.runs()
     assert (second.usage._asdict(), second.usage_partial) == (opencode.served(slice(1, 3)), False)
+
+
+def test_status_follows_a_session_in_the_terminal(opencode):
+    def shown():
+        threads = json_lines("status", "--json")
+        return [(each["host"], each["state"], each["waiting_for"]) for each in threads]
+
+    options = [{"label": "Yes", "description": "Go on"}]
+    question = Call(
+        "question", {"questions": [{"question": "Shall I?", "header": "Ask", "options": options}]}
+    )
+    hold = threading.Event()
+    opencode.model.script(Reply("Thinking aloud", [question], hold=hold), "Done.")
+    with terminal(opencode) as ui:
+        ui.expect("Ask anything")
+        ui.submit("first question")
+        ui.expect("Thinking aloud")
+        assert shown() == [("opencode", "working", None)]
+        hold.set()
+        ui.expect("Go on")
+        assert shown() == [("opencode", "waiting", "question")]
+        ui.tmux("send-keys", "Enter")
+        eventually(lambda: shown() == [("opencode", "idle", None)], shown)
+    eventually(lambda: shown() in ([], [("opencode", "exited", None)]), shown)
