@@ -23,8 +23,8 @@ from .paths import MARKERS
 from .salvage import Losses
 from .sources import MISSING, Finding
 from .store import LISTED, Store, json_ids
-from .stored_runs import FORGOTTEN, find_run
-from .threads import ensure_thread
+from .stored_runs import find_run
+from .threads import LOST_NAME, ensure_thread
 
 if TYPE_CHECKING:
     from ..model.saved import Json
@@ -51,8 +51,8 @@ class Mending:
         # The runs of which nothing says what they were, and those that lack a part.
         self.unknown: set[int] = set()
         self.incomplete: set[int] = set()
-        # The runs whose thread is not known, each with its status.
-        self._homeless: dict[int, str] = {}
+        # The runs whose thread is not known, each with its thread's row and its status.
+        self._homeless: dict[int, tuple[int, str]] = {}
 
     @property
     def needs_refill(self) -> bool:
@@ -104,29 +104,29 @@ class Mending:
         lined_up = "SELECT 1 FROM receipts WHERE run = ?1 UNION ALL SELECT 1 FROM unpublished WHERE run = ?1"
         is_on_wire = store.value(lined_up, run)
         in_pieces = "SELECT 1 FROM open_texts JOIN runs USING (digest) WHERE id = ?"
-        if event or store.value("SELECT 1 FROM texts WHERE run = ?", run):
-            status = event or "completed"
-        elif is_on_wire:
-            status = FORGOTTEN
+        by_texts = """SELECT iif(error IS NOT NULL, 'failed', iif(assistant = '', 'interrupted', 'completed'))
+            FROM texts WHERE run = ?"""
+        if event or (likely := store.value(by_texts, run)):
+            status = event or ("completed" if is_on_wire else likely)
         elif store.value(in_pieces, run):
             status = "open"
         else:
-            # It held no text, and may have been erased. The markers decide, when its source is read again.
-            store.run("DELETE FROM runs WHERE id = ?", run)
+            # It has no text, so it may have been erased. The markers decide, when its source is read again.
+            [run_digest] = store.column("DELETE FROM runs WHERE id = ? RETURNING digest", run)
+            if not store.value("SELECT 1 FROM forgotten_runs WHERE digest = ?", run_digest):
+                self.unknown.add(run)
             store.run("DELETE FROM checkpoints")
             return
-        audience = WIRE if is_on_wire else FOLLOW if event or status == "open" else REPORTS
+        is_subagent = store.value("SELECT parent FROM runs WHERE id = ?", run)
+        may_have_event = event or status == "open" or "events" in self._losses.tables
+        audience = WIRE if is_on_wire else FOLLOW if may_have_event and not is_subagent else REPORTS
         self._place_run(run)
-        if not store.value("SELECT thread FROM runs WHERE id = ?", run):
-            # Any file that has an open run without a source may claim it.
-            self._homeless[run], status = status, "open"
-            store.run("DELETE FROM checkpoints")
         store.run(
             """UPDATE runs SET status = ?2, announced = ?3, audience = ?4, trigger = ?5, root = parent,
             started_at = coalesce(started_at, at), completed_at = iif(?2 = 'open', NULL, at),
-            active_at = iif(thread, at, ?6), metered = EXISTS (SELECT 1 FROM requests WHERE run = ?1),
+            active_at = at, metered = EXISTS (SELECT 1 FROM requests WHERE run = ?1),
             revision = 1 WHERE id = ?1""",
-            *(run, status, event, audience, "subagent" if audience == REPORTS else "user", now()),
+            *(run, status, event, audience, "subagent" if is_subagent else "user"),
         )
         self.incomplete.add(run)
 
@@ -144,8 +144,10 @@ class Mending:
 
     def settle_homeless_runs(self) -> None:
         """Call it after the refill. Those that no file has claimed stay in a thread of their own."""
-        ended = "UPDATE runs SET status = ?2, active_at = at, completed_at = at WHERE id = ?1 AND NOT thread"
-        self._store.run_many(ended, [pair for pair in self._homeless.items() if pair[1] != "open"])
+        self._store.run_many(
+            "UPDATE runs SET status = ?3, active_at = at WHERE id = ?1 AND thread = ?2",
+            [(run, *place) for run, place in self._homeless.items()],
+        )
 
     def _complete_threads(self) -> None:
         store = self._store
@@ -170,7 +172,9 @@ class Mending:
             identity = identity or (Finding(host, native(path)).identity if host in hosts.NAMES else None)
             candidates = [*([identity.thread] if identity else []), *_UUID.findall(path)]
             name = name or next((each for each in candidates if name_digest in ("", digest(each))), None)
-        host, name = host or "unknown", name or f"lost-{name_digest[:12] or id}"
+        if not name and not name_digest:
+            self._evict(id)
+        host, name = host or "unknown", name or f"{LOST_NAME}{name_digest[:12] or id}"
         served_in = "SELECT path FROM projects p JOIN receipts c ON c.project = p.id WHERE c.thread = ?"
         project = project or store.value(served_in, id) or None
         is_bound = store.value("SELECT 1 FROM receipts WHERE thread = ?", id) or (
@@ -185,6 +189,21 @@ class Mending:
         )
         if identity:
             ensure_thread(store, host, name, identity.folder, identity.family, identity.remote)
+
+    def _evict(self, thread: int) -> None:
+        """Nothing tells which thread this was. Any file may claim a run that is open and has no source."""
+        store = self._store
+        ended = "thread = ?1 AND status IN ('completed', 'failed', 'interrupted')"
+        for run, status in store.rows(f"SELECT id, status FROM runs WHERE {ended}", thread):
+            self._homeless[run] = (thread, status)
+        store.run(
+            f"""UPDATE runs SET announced = (SELECT kind FROM events WHERE run = runs.id ORDER BY seq DESC),
+            status = 'open', source = NULL, active_at = ?2 WHERE {ended}""",
+            *(thread, now()),
+        )
+        for table in ("receipts", "unpublished"):
+            store.run(f"DELETE FROM {table} WHERE thread = ?", thread)
+        store.run("DELETE FROM checkpoints")
 
     def _free_digest(self, host: str, name: str) -> str:
         taken = self._store.value("SELECT 1 FROM threads WHERE host = ? AND digest = ?", host, digest(name))
@@ -204,6 +223,7 @@ class Mending:
         # A reader that began on the damaged store must not commit to this one.
         store.run("UPDATE sources SET commits = commits + 1")
         store.run("UPDATE listings SET mtime = NULL")
+        store.run("UPDATE databases SET bookmark = ''")
         store.run("UPDATE databases SET bookmark = ''")
 
     def _drop_loose_ends(self) -> None:

@@ -185,12 +185,12 @@ def _restore(store: Store, losses: Losses, aside: str) -> Repair:
 
 def _refill(store: Store) -> None:
     """An upgrade corrects runs in place from the files that are still there, which is just what is needed."""
+    Upgrade(store).identify_again()
+    CatchUp(store).machine()
+    # Only now, since the catch-up has found the sources again whose rows were lost.
     with store.writing():
         store.run("UPDATE sources SET revision = 0 WHERE revision IS NOT NULL")
-    upgrade = Upgrade(store)
-    upgrade.identify_again()
-    CatchUp(store).machine()
-    upgrade.run(lambda _: None)
+    Upgrade(store).run(lambda _: None)
 
 
 def _without_files(store: Store, runs: set[int]) -> int:

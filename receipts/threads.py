@@ -13,6 +13,8 @@ from .store import Store
 
 # Matches the threads of a project and of the folders below it; its values come from `within`.
 IN_PROJECT = "(t.project = ? OR (t.project >= ? AND t.project < ?))"
+# The start of the name of a thread of which a repair found only the digest, or not even that.
+LOST_NAME = "lost-"
 
 
 class Thread(Row):
@@ -90,6 +92,8 @@ def ensure_thread(
         bound = host in hosts.ON_WIRE and not hosts.host_named(host).needs_hook
         insert = "INSERT INTO threads (host, name, digest, bound) VALUES (?, ?, ?, ?) RETURNING id"
         thread = thread_by_id(store, store.value(insert, host, name, digest(name), bound))
+    elif thread.name.startswith(LOST_NAME):
+        store.run("UPDATE threads SET name = ? WHERE id = ?", name, thread.id)
     if folder and (thread.project is None or (thread.machine and os.path.isdir(native(folder)))):
         _set_project(store, thread, resolved(folder))
     if family and thread.family is None:

@@ -84,7 +84,7 @@ def test_without_them_only_the_texts_on_the_damaged_page_are_lost(home):
         if name not in ("texts", "runs", "chunks", "requests", "threads") or kind == "internal":
             assert after == before, (name, kind)
         elif name in ("runs", "chunks", "requests"):
-            assert done.incomplete >= sum(run not in before for run in after) > 0, name
+            assert done.incomplete >= max(sum(run not in before for run in after), 1), name
         for thread, cursor in zip(threads, cursors, strict=True):
             assert Feed(thread.project).read(cursor).status != "resync_required", (name, kind)
 

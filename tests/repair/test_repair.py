@@ -108,6 +108,15 @@ def test_cursors_of_runs_that_an_upgrade_corrected_stay_good(home):
     assert [turn.user for turn in Feed(claude.project).read(cursor).turns] == ["next"]
 
 
+@pytest.mark.parametrize("more", [(), ("threads",), ("threads", "threads_by_digest")])
+def test_texts_are_read_again_from_a_file_that_the_store_no_longer_knows(home, more):
+    history(home, 5)
+    before = runs()
+    tables = ("sources", "sqlite_autoindex_sources_1", "sources_by_thread", *more)
+    spoil(*map(page_of, tables), page_of("texts"))
+    assert (repair().lost, runs()) == (0, before)
+
+
 def test_a_table_that_a_later_change_adds_is_carried(home, monkeypatch):
     added = (*schema.MIGRATIONS[:-1], schema.MIGRATIONS[-1] + "CREATE TABLE notes (run INTEGER, note TEXT);")
     for module in ("store", "layouts"):
