@@ -26,7 +26,7 @@ lint: .venv/developing
 	$(BIN)/mypy --strict $(addprefix -p turnfeed.,$(PACKAGES)) -p bench
 
 stress: .venv/developing
-	TURNFEED_STRESS=1 $(BIN)/python -m pytest tests/faults $(ARGS)
+	TURNFEED_STRESS=1 $(BIN)/python -m pytest tests/faults tests/repair $(ARGS)
 
 bench: .venv/developing
 	$(BIN)/python -m bench $(ARGS)
