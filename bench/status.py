@@ -39,7 +39,9 @@ class _Agent:
     def say(self, status: str) -> None:
         state = {"status": status, "waitingFor": "dialog open", "statusUpdatedAt": time.time_ns() // 10**6}
         own = {"pid": os.getpid(), "sessionId": self.thread.id, "cwd": str(self.thread.project)}
-        self._file.write_text(json.dumps(own | state))
+        draft = self._file.with_suffix(".new")
+        draft.write_text(json.dumps(own | state))
+        draft.replace(self._file)
 
 
 def status(rig: Rig, old_threads: int) -> Iterator[Row]:

@@ -25,7 +25,6 @@ from ..receipts.opening import empty_store, open_store, open_unchanged
 from ..receipts.recent import Recent, database_files, homes, recent_threads, thread_folders
 from ..receipts.store import Store
 from ..receipts.stored_runs import find_run
-from ..runs.load import load_runs
 from ..runs.selection import Selection
 from ..runs.status import Sightings, Statuses
 
@@ -136,6 +135,8 @@ class Board:
 
     def followed_run(self, id: str) -> AgentRun | None:
         """A run of the last look, unless it is of a kind that followers are not given."""
+        from ..runs.load import load_runs
+
         assert self._reader
         run = find_run(self._reader.store, id)
         rows = [run.id] if run and run.audience >= FOLLOW else []
@@ -166,7 +167,7 @@ class Board:
     def _sight(self, store: Store) -> Sightings:
         found: Sightings = {}
         for host in store.config.hosts:
-            for home in homes(store, host):
+            for home in filter(os.path.isdir, homes(store, host)):
                 if (host, home) not in self._rosters:
                     self._rosters[host, home] = hosts.host_named(host).roster(home)
                 for sighting in self._rosters[host, home].sightings():

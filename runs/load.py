@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..model.clock import to_iso
 from ..model.draft import PARTLY_METERED
-from ..model.run import AgentRun, FileChange, ModelRequest, PlanEntry, ToolCall, Usage
+from ..model.run import AgentRun, FileChange, ModelRequest, PlanEntry, Usage
 from ..receipts.family import descendants
 from ..receipts.reads import reads_of
 from ..receipts.rows import Row
@@ -19,6 +19,7 @@ from ..receipts.threads import thread_by_id
 from .changes import fold
 from .costs import Costs
 from .git_results import commits_in, distinct_commits, pull_requests_in
+from .tool_calls import optional_time, tool_call
 
 if TYPE_CHECKING:
     from ..model.saved import Json
@@ -108,8 +109,8 @@ def _run(store: Store, costs: Costs, run: StoredRun, parents_edits: list[Json]) 
         trigger=facts.trigger,
         stop_reason=facts.stop_reason,
         error=error_of(store, run.id),
-        started_at=_time(run.started_at),
-        completed_at=_time(facts.completed_at),
+        started_at=optional_time(run.started_at),
+        completed_at=optional_time(facts.completed_at),
         user=texts.user,
         assistant=texts.assistant,
         # A result whose call the file lacks is no call.
@@ -190,25 +191,4 @@ def _requests(store: Store, runs: list[int]) -> tuple[ModelRequest, ...]:
             key.to_bytes(8, signed=True).hex(), model, to_iso(at), Usage(*tokens), hour, tier or None
         )
         for key, model, at, tier, hour, *tokens in rows
-    )
-
-
-def _time(at: int | None) -> str | None:
-    return None if at is None else to_iso(at)
-
-
-def tool_call(step: Json) -> ToolCall:
-    return ToolCall(
-        id=step["id"],
-        name=step["name"],
-        kind=step.get("kind", "other"),
-        status=step.get("status", "pending"),
-        input=step.get("input"),
-        output=step.get("output"),
-        paths=tuple(step.get("paths", ())),
-        truncated="input_cut" in step or "output_cut" in step or "command_cut" in step,
-        command=step.get("command") or None,
-        exit_code=step.get("exit_code"),
-        started_at=_time(step.get("started_at")),
-        completed_at=_time(step.get("completed_at")),
     )

@@ -9,7 +9,7 @@ from ..model.run import ToolCall
 from ..receipts.steps import pack, unpack
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import StoredRun
-from .load import tool_call
+from .tool_calls import tool_call
 
 if TYPE_CHECKING:
     from ..model.saved import Json

@@ -28,10 +28,10 @@ from ..receipts.threads import (
     subagent_threads,
     thread_by_id,
 )
-from .load import tool_call
 from .pending import PendingCalls
 from .selection import Selection
 from .thread_costs import ThreadCosts
+from .tool_calls import tool_call
 
 # With nothing known of its host, an open turn counts as at work for this long after its last record.
 _UNSEEN_WORK_MS = 10 * 60 * 1000

@@ -111,7 +111,14 @@ class OpenChats(Roster):
         sightings: dict[str, Sighting] = {}
         for process in sorted(found, key=lambda process: process.started_at, reverse=True):
             if process.pid not in launchers and (thread := self._thread_of(process, set(sightings))):
-                sightings[thread] = Sighting(thread, pid=process.pid, folder=storable(process.folder))
+                around = processes.Surroundings(process.pid)
+                sightings[thread] = Sighting(
+                    thread,
+                    pid=process.pid,
+                    pane=around.pane,
+                    folder=storable(process.folder),
+                    is_hidden=around.is_hidden,
+                )
         return list(sightings.values())
 
     def _thread_of(self, process: Process, taken: set[str]) -> str | None:
