@@ -26,7 +26,7 @@ def say(text):
 
 def request(method, **params):
     send(id=0, method=method, params={"sessionId": SESSION, **params})
-    return json.loads(sys.stdin.readline())
+    return json.loads(sys.stdin.readline() or sys.exit())
 
 
 def leave_a_child():
