@@ -98,6 +98,7 @@ def test_claudes_terminal_is_closed_or_killed(claude, model, sent):
         ui.expect("❯")
         ui.submit("work")
         gate.await_start()
+        await_open_turn()  # The terminal can start a tool before it has written the prompt.
         os.kill(int(ui.tmux("display", "-p", "#{pane_pid}").stdout), getattr(signal, sent))
         [run] = follower.runs()
         gate.open()
