@@ -4,13 +4,17 @@ PACKAGES := $(patsubst %/py.typed,%,$(wildcard */py.typed))
 COMMA := ,
 FOLDERS := $(subst $() ,$(COMMA),$(abspath $(PACKAGES)))
 
-.PHONY: demo test coverage lint stress bench
+.PHONY: demo test portable coverage lint stress bench
 
 demo: .venv/installed
 	@$(BIN)/turnfeed demo
 
 test: .venv/developing
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# What macOS would run. tests/capture/test_endings.py takes both ways by itself, under `make test`.
+portable: .venv/developing
+	$(BIN)/python -m pytest -n 2 --portable tests/test_guard.py tests/feed tests/status $(ARGS)
 
 # The folders are given in full, since each test's processes start in another one.
 coverage: .venv/developing

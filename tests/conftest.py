@@ -13,8 +13,12 @@ BIN = Path(sys.executable).parent
 TOOL_VARIABLES = ("PYTEST_", "COVERAGE_PROCESS_CONFIG")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--portable", action="store_true", help="give every test TURNFEED_PORTABLE=1")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(tmp_path_factory, monkeypatch, pytestconfig):
     home = tmp_path_factory.mktemp("home").resolve()
     (home / "tmp").mkdir()
     for name in list(os.environ):
@@ -28,6 +32,8 @@ def home(tmp_path_factory, monkeypatch):
         "LANG": "C.UTF-8",
         "TZ": "UTC",
     }
+    if pytestconfig.getoption("portable"):
+        fresh["TURNFEED_PORTABLE"] = "1"
     for name, value in fresh.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(home)

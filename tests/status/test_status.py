@@ -18,6 +18,7 @@ from tests.stores import configure, database
 from tests.waiting import eventually
 from turnfeed.feed import Feed
 from turnfeed.model.clock import to_datetime, to_iso
+from turnfeed.model.platform import is_linux
 
 WORKING, IDLE, EXITED = ("working", None), ("idle", None), ("exited", None)
 PERMISSION, QUESTION = ("waiting", "permission"), ("waiting", "question")
@@ -295,6 +296,7 @@ def test_new_requests_are_priced_without_loading_the_prices_again(claude):
     look = "from turnfeed.feed import Feed; import sys; print(Feed().status()[0].cost_usd, *sys.modules)"
     cost, *modules = subprocess.check_output([sys.executable, "-c", look], text=True).split()
     assert float(cost) == pytest.approx(2 * before["cost_usd"])
-    assert {"genai_prices", "rich", "wsproto", "psutil"}.isdisjoint(modules)
+    assert {"genai_prices", "rich", "wsproto"}.isdisjoint(modules)
+    assert ("psutil" in modules) != is_linux()
     configure('[prices."claude-sonnet-4-5"]\ninput = 1000000\noutput = 0')
     assert status()[0]["cost_usd"] == 20
