@@ -22,7 +22,7 @@ def wheel(home):
 
 def test_the_wheel_holds_everything_under_one_name(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
-    assert {name.split("/")[0] for name in names} == {"turnfeed", "turnfeed-0.9.0.dist-info"}
+    assert {name.split("/")[0] for name in names} == {"turnfeed", "turnfeed-0.10.0.dist-info"}
     sources = [
         path
         for folder in FOLDERS

@@ -36,7 +36,7 @@ def series(project, after, limit=100):
 
 def test_version():
     done = turnfeed("--version")
-    assert (done.stdout, done.stderr) == ("0.9.0\n", "")
+    assert (done.stdout, done.stderr) == ("0.10.0\n", "")
 
 
 def test_an_empty_project_has_a_baseline(project):
