@@ -8,7 +8,7 @@ import random
 import time
 from typing import TYPE_CHECKING
 
-from ..model.clock import to_datetime
+from ..model.dates import to_datetime
 from ..model.errors import CursorError, CursorFileInUse, TurnfeedError
 from ..model.text import digest, warn
 from ..receipts.opening import open_store

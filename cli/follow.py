@@ -9,7 +9,8 @@ import time
 
 from ..feed import Event, Feed
 from ..feed._event import ENDINGS, LIVE
-from ..model.clock import now, to_datetime, to_iso
+from ..model.clock import now, to_iso
+from ..model.dates import to_datetime
 from ..model.errors import TIMED_OUT, TurnfeedError
 from ..model.text import json_line, warn
 from .arguments import command_parser, positive_int, seconds, some_of

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..hosts.fields import mapping, mappings, string
-from ..model.clock import from_iso, now, to_iso
+from ..model.clock import now, to_iso
+from ..model.dates import from_iso
 from ..model.run import ToolCall
 from ..model.status import NewestRun, ThreadStatus
 from .tables import call_subject, clip, dollars, line_width, local_time, one_line, print_table, project_name

@@ -12,7 +12,8 @@ from typing import Self
 from .. import hosts
 from ..hosts import processes
 from ..hosts.protocol import BUSY, Roster, Sighting
-from ..model.clock import from_iso, now
+from ..model.clock import now
+from ..model.dates import from_iso
 from ..model.draft import FOLLOW
 from ..model.errors import StoreUnwritable
 from ..model.paths import native, storable

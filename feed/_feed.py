@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ..model.errors import Cancelled, InputError
 from ..model.paths import storable
@@ -15,6 +14,8 @@ from ._results import Page, Wake
 from ._view import View
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from ..model.run import AgentRun
     from ..model.status import ThreadStatus
     from ..runs.reports import Reports
@@ -22,24 +23,7 @@ if TYPE_CHECKING:
     from ..runs.usage import UsageReport
     from ._event import Event
     from ._follow import Stream
-
-
-class Signal(Protocol):
-    """Anything like a `threading.Event`."""
-
-    def is_set(self) -> bool: ...
-
-
-class Filters(TypedDict, total=False):
-    """`since` is inclusive, and `until` exclusive. `repo` is a folder or a remote's URL."""
-
-    repo: str | os.PathLike[str] | None
-    thread: str | None
-    host: str | None
-    branch: str | None
-    machine: str | None
-    since: datetime | None
-    until: datetime | None
+    from ._options import Filters, Signal
 
 
 class Feed:
@@ -125,9 +109,15 @@ class Feed:
         from ._follow import Wanted, follow, kinds_of
 
         selection = self._selection(
-            Filters(
-                repo=repo, thread=thread, host=host, branch=branch, machine=machine, since=since, until=until
-            )
+            {
+                "repo": repo,
+                "thread": thread,
+                "host": host,
+                "branch": branch,
+                "machine": machine,
+                "since": since,
+                "until": until,
+            }
         )
         stream, wanted = self._stream(cancel), Wanted(selection, kinds_of(events))
         return follow(stream, wanted, after, from_start, cursor_file, wait, limit, timeout)
@@ -207,6 +197,7 @@ class Feed:
 
     def _selection(self, filters: Filters) -> Selection:
         from ..runs.selection import Selection
+        from ._options import Filters
 
         for name in set(filters) - Filters.__optional_keys__:
             raise TypeError(f"there is no filter named {name!r}")

@@ -43,6 +43,8 @@ class View:
                     return disk
                 except StoreUnwritable:
                     pass
+            elif self._disk is None and (disk_as_it_is := self._open_if_current()):
+                return disk_as_it_is
             self._mirror, changed = self._open_mirror(), None
         self._mirror.config = None
         CatchUp(self._mirror, progress).project(self.project, changed)
@@ -65,6 +67,17 @@ class View:
             self._disk = None
         self._disk = self._disk or open_store(self.home, patience=_PATIENCE)
         return self._disk
+
+    def _open_if_current(self) -> Store | None:
+        """Most often the hooks have left nothing to catch up with, and a mirror would only cost time."""
+        try:
+            self._disk = open_unchanged(self.home, patience=_PATIENCE)
+            if self._disk and self._disk.on_disk:
+                self._disk.run("PRAGMA query_only = ON")
+                return self._disk if CatchUp(self._disk).is_current(self.project) else None
+        except StoreUnwritable:
+            pass
+        return None
 
     def _open_mirror(self) -> Store:
         from ..receipts.mirror import mirror_of

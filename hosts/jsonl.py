@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from hashlib import sha256
 
 from ..model.compression import zstd
+from ..model.hashing import sha256
 from .lines import salvage
 from .protocol import Records, file_stamp
 

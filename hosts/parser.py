@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from ..model.clock import from_iso
+from ..model.dates import from_iso
 from ..model.draft import Addendum, Change, Draft
 from ..model.saved import Saved
 from .protocol import BUSY, GONE, UNKNOWN

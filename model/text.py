@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 import sys
-from hashlib import sha256
 from itertools import groupby
 from unicodedata import combining, is_normalized, normalize
 from zlib import crc32
+
+from .hashing import sha256
 
 
 def sanitise(text: str) -> str:

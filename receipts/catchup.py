@@ -45,6 +45,10 @@ class CatchUp:
         changed = None if apply_markers(self._store) else changed
         self.threads(self._survey.project(project, changed))
 
+    def is_current(self, project: str) -> bool:
+        """Whether `project` would find nothing to do."""
+        return not (apply_markers(self._store) or self._survey.project(project, None))
+
     def machine(self, changed: set[str] | None = None) -> None:
         began_at = now()
         self.threads(self.survey(changed))

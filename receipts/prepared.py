@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from hashlib import sha256
 
 from ..hosts.git import reported_in
 from ..model.clock import now
+from ..model.hashing import sha256
 from .folders import repo_folder
 from .steps import pack
 from .stored_diffs import changes_in, clean_diffs, redact_diffs

@@ -9,7 +9,6 @@ import apsw
 from .. import hosts
 from ..model.clock import now
 from ..model.errors import StoreDamaged, StoreError, StoreTooNew, StoreUnwritable, TurnfeedError
-from .config import Config, load_config
 from .paths import DATABASE, config_file
 from .schema import MIGRATIONS
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any, Self, TypeVar
 
+    from .config import Config
     from .rows import Row
 
     R = TypeVar("R", bound=Row)
@@ -72,6 +72,8 @@ class Store:
     def config(self) -> Config:
         """Loaded on first use: a reader that finds nothing new does without."""
         if self._config is None:
+            from .config import load_config
+
             self._config = load_config(self.config_path or config_file())
         return self._config
 

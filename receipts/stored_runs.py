@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..model.redact import REVISION as REDACTION
 from .rows import Row
 from .store import Store
 
@@ -64,6 +63,8 @@ def has_runs(store: Store, thread: int) -> bool:
 
 def insert_run(store: Store, draft: Draft, thread: int, source: int | None, revision: int) -> StoredRun:
     """As an open run with nothing in it. `update_run` gives it its state."""
+    from ..model.redact import REVISION as REDACTION
+
     at = draft.started_at or 0
     id = store.value(
         """INSERT INTO runs (digest, thread, source, status, audience, active_at, at, metered, revision,

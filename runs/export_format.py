@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..model.clock import from_iso
+from ..model.dates import from_iso
 
 
 def _time(value: object) -> int:

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from ..hosts.git import COMMITTING
 from ..model import diffs
-from ..model.clock import from_iso
+from ..model.dates import from_iso
 from ..model.errors import InputError
 from ..model.paths import absolute, storable
 from ..model.run import AgentRun

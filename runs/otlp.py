@@ -18,7 +18,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from ..hosts.acp import KNOWN_AGENTS
-from ..model.clock import from_iso
+from ..model.dates import from_iso
 from ..model.redact import CUT
 from ..model.run import AgentRun, ToolCall, Usage
 from ..model.version import VERSION

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from .. import hosts
 from ..hosts.protocol import BUSY, DIALOG, GONE, IDLE, UNKNOWN, Sighting
-from ..model.clock import from_iso, now, to_iso
+from ..model.clock import now, to_iso
+from ..model.dates import from_iso
 from ..model.paths import native
 from ..model.run import ToolCall
 from ..model.status import STATES, NewestRun, State, ThreadStatus

@@ -65,7 +65,8 @@ class Calls(Saved):
 def _exit_code(step: Json, result: Json) -> int | None:
     if step["status"] == "failed":
         return int(code[1]) if (code := re.match(_EXIT_CODE, step["output"])) else None
-    return None if any(map(result.get, _WITHOUT_EXIT_CODE)) or re.match(_IN_BACKGROUND, step["output"]) else 0
+    goes_on = step["output"].startswith("Command ") and re.match(_IN_BACKGROUND, step["output"])
+    return None if goes_on or any(map(result.get, _WITHOUT_EXIT_CODE)) else 0
 
 
 def _git_steps(operation: Json) -> list[Json]:

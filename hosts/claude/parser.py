@@ -6,7 +6,7 @@ to its turn (`turn.py`): begin it, add to it, or end it.
 
 from __future__ import annotations
 
-from ...model.clock import from_iso
+from ...model.dates import from_iso
 from ...model.draft import REPORTS, Draft, Retraction, run_digest
 from ...model.text import fingerprint, json_line
 from ..fields import absolute_path, content_text, label, mapping, mappings, string, version_numbers

@@ -8,7 +8,8 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from ...model.clock import from_iso, now
+from ...model.clock import now
+from ...model.dates import from_iso
 from ...model.paths import storable
 from ...model.text import digest
 from .. import processes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from ...model.clock import from_iso
+from ...model.dates import from_iso
 from ...model.paths import is_absolute, joined
 from ..edits import CARRIAGE_RETURNS, edit_from_texts
 from ..fields import label, mapping, plan_step, string, strings

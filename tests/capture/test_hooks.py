@@ -285,7 +285,8 @@ print(*set(sys.modules) - before)"""
     assert hooks - sys.stdlib_module_names <= {"turnfeed", "apsw", "backports"}
     assert reader - sys.stdlib_module_names == {"turnfeed", "apsw", "platformdirs"}
     assert not (hooks | reader) & {"argparse", "asyncio", "dataclasses", "logging", "subprocess", "tomllib"}
-    assert "typing" not in hooks
+    assert not hooks & {"contextlib", "hashlib", "typing"}
+    assert not reader & {"datetime", "hashlib"}
 
 
 @pytest.mark.parametrize("host", [Claude, Codex])

@@ -17,7 +17,8 @@ from tests.status.agents import LiveClaude, LiveCodex, daemon, socket_path, stat
 from tests.stores import configure, database
 from tests.waiting import eventually
 from turnfeed.feed import Feed
-from turnfeed.model.clock import to_datetime, to_iso
+from turnfeed.model.clock import to_iso
+from turnfeed.model.dates import to_datetime
 from turnfeed.model.platform import is_linux
 
 WORKING, IDLE, EXITED = ("working", None), ("idle", None), ("exited", None)
