@@ -73,7 +73,7 @@ class View:
         try:
             self._disk = open_unchanged(self.home, patience=_PATIENCE)
             if self._disk and self._disk.on_disk:
-                self._disk.run("PRAGMA query_only = ON")
+                self._disk.refuse_writes()
                 return self._disk if CatchUp(self._disk).is_current(self.project) else None
         except StoreUnwritable:
             pass

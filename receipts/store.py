@@ -129,6 +129,10 @@ class Store:
         """`wait=False` is for a write that only saves work later, and so is not worth queueing for."""
         return Transaction(self, "BEGIN IMMEDIATE", wait=wait)
 
+    def refuse_writes(self) -> None:
+        """From now on `writing` raises StoreUnwritable."""
+        self.run("PRAGMA query_only = ON")
+
     def reading(self) -> Transaction:
         """One consistent view for several queries."""
         return Transaction(self, "BEGIN")

@@ -1,6 +1,7 @@
 """The parsers by themselves: records in, drafts out, and a saved state between any two records."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,9 @@ from turnfeed import hosts
 from turnfeed.hosts.codex.outcome import Outcome
 from turnfeed.hosts.protocol import GONE
 from turnfeed.model.draft import PARTLY_METERED, Addendum, Draft
+from turnfeed.model.saved import Saved
 
+SAVED_FORMS = Path(__file__).with_name("saved_forms.json")
 FILES = [path for folder in CLAUDE + CODEX + CASES for path in sorted(folder.glob("*/**/*.jsonl"))]
 
 
@@ -293,3 +296,17 @@ def test_a_forked_sub_agents_copy_of_its_parents_turns_is_passed_over(project):
         )
     [told] = parse(child.path)
     assert (told.outline, len(told.requests)) == (("completed", "subagent", "", "own"), 1)
+
+
+def form(saved):
+    inner = {name: getattr(saved, name) for name in saved.SAVED}
+    return {name: form(value) if isinstance(value, Saved) else None for name, value in inner.items()}
+
+
+@pytest.mark.parametrize("name", hosts.NAMES)
+def test_the_saved_form_changes_only_with_the_revision(name):
+    """Users have checkpoints in these forms. Add the new revision's, and teach `load_older` the last one."""
+    host = hosts.host_named(name)
+    parser = host.parser("thread", "")
+    pinned = json.loads(SAVED_FORMS.read_text())[f"{name} {host.revision}"]
+    assert {"parser": form(parser), "turn": form(parser.TURN())} == pinned

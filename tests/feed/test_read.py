@@ -12,6 +12,7 @@ from tests.hosts import Claude, Codex
 from tests.stores import configure, database, stored_bytes
 from tests.wire import cursor, failure, pairs, read, served, sha256, wait
 from turnfeed.feed import Feed, InputError
+from turnfeed.receipts import mirror
 from turnfeed.receipts.paths import store_home
 
 READ_ONLY = {"TURNFEED_READ_ONLY": "1"}
@@ -247,6 +248,18 @@ def test_a_read_only_reader_needs_no_store_and_gives_the_same_cursors(project):
     assert not os.path.exists(store_home())
     assert cursor(project) == through
     assert users(read(project, after, through, env=READ_ONLY)) == ["0", "1"]
+
+
+def test_a_read_only_reader_copies_the_store_only_when_something_is_new(project, monkeypatch):
+    thread, copies, mirror_of = many(Codex(project), 2), [], mirror.mirror_of
+    monkeypatch.setattr(mirror, "mirror_of", lambda *source: copies.append(1) or mirror_of(*source))
+    after, before, feed = cursor(project), stored_bytes(), Feed(project, read_only=True)
+    assert (feed.read().through_cursor, copies) == (after, [])
+    many(Codex(project), 1)
+    many(thread, 1)
+    through = feed.wait(after, timeout=0).through_cursor
+    assert copies == [1] and stored_bytes() == before
+    assert after != through == cursor(project)
 
 
 @pytest.mark.parametrize("host", [Claude, Codex])

@@ -244,7 +244,7 @@ def test_a_disabled_launch_hides_the_host_s_own_file(project):
     ("arguments", "status", "message"),
     [
         ([], 2, "name a runtime"),
-        (["nobody"], 2, "goose, gemini, codex, claude, fake"),
+        (["nobody"], 2, "goose, gemini, codex, claude, opencode, fake"),
         (["codex"], 1, "npm install -g @agentclientprotocol/codex-acp"),
         (["--", "no-such-program"], 1, "cannot find the program 'no-such-program'"),
         (["--", "/"], 1, "cannot start '/'"),
