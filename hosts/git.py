@@ -13,8 +13,12 @@ if TYPE_CHECKING:
 _GIT = r"""\bgit(?:\.exe)?(?:\s+(?:-[Cc]\s+(?:"[^"]*"|'[^']*'|[^\s"'])+|--[\w-]+(?:=\S+)?)){0,8}\s+"""
 COMMITTING = _GIT + r"(?:commit|cherry-pick|revert|merge|rebase|am)(?![\w-])"
 OPENING_PULL_REQUEST = r"\b(?:gh\s+pr|glab\s+mr)\s+(?:create|new)\b|create_(?:pull|merge)_request"
-# In the output of a script, a command's own output may stand within a JSON string.
-_COMMIT = r"""(?m)(?:^|\\n|")\[(detached HEAD|[^\s\[\]]+) (?:\(root-commit\) )?([0-9a-f]{7,64})\] """
+# It stands at a line's start, which in the output of a script may be within a JSON string. A pattern that
+# begins with the bracket, and looks behind it, is searched for twenty times as fast.
+_COMMIT = (
+    r"""\[(?:(?<![^\n"]\[)|(?<=\\n\[))"""
+    r"(detached HEAD|[^\s\[\]]+) (?:\(root-commit\) )?([0-9a-f]{7,64})\] "
+)
 _PULL_REQUEST = r"https://[\w.:-]+(?:/[\w.-]+){2,8}?/(?:pull|merge_requests)/\d+"
 _SWITCHED = r"(?m)^(?:Switched to (?:a new |and reset )?branch|Already on) '(\S+)'\r?$"
 _SWITCHING = r"""\bgit\s+(?:checkout|switch)(?![\w-])([^;&|\n]*)"""

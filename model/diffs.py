@@ -9,7 +9,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import Counter
-from itertools import groupby
+from io import StringIO
+from itertools import compress, count, groupby
+from operator import ne
 
 Script = list[str | int]
 
@@ -21,8 +23,7 @@ _MOST_PAIRS = 40_000
 
 
 def lines_of(text: str) -> list[str]:
-    *whole, rest = text.split("\n")
-    return [line + "\n" for line in whole] + [rest] * bool(rest)
+    return StringIO(text, newline="\n").readlines()
 
 
 def compare(old: list[str], new: list[str], *, whole: bool = False) -> Script:
@@ -45,8 +46,9 @@ def compare(old: list[str], new: list[str], *, whole: bool = False) -> Script:
 
 def _common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
     most = min(len(old), len(new))
-    start = next((n for n in range(most) if old[n] != new[n]), most)
-    return start, next((n for n in range(most - start) if old[-1 - n] != new[-1 - n]), most - start)
+    start = next(compress(count(), map(ne, old, new)), most)
+    end = next(compress(count(), map(ne, reversed(old), reversed(new))), most)
+    return start, min(end, most - start)
 
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
