@@ -98,9 +98,16 @@ def test_the_notification_runs_none_of_the_text(project, program):
     assert not (project / "run").exists()
 
 
-def test_the_readme_shows_real_output(history, project):
-    examples = [part for block in blocks("README.md", "console") for part in block.split("$ turnfeed ")[1:]]
-    assert len(examples) == 4
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("agentrun", "capture", "follow", "install", "reports", "wire")),
+    ],
+)
+def test_a_page_shows_real_output(page, history, project):
+    examples = [part for block in blocks(page, "console") for part in block.split("$ turnfeed ")[1:]]
+    assert examples
     for example in examples:
         command, _, shown = example.partition("\n")
         printed = turnfeed(*command.replace('"$PWD"', str(project)).split()).stdout
@@ -113,6 +120,11 @@ def test_python_examples(example, history, project):
     assert subprocess.run(
         [sys.executable, "-c", example], cwd=project, capture_output=True, check=True
     ).stdout
+
+
+def test_the_librarys_first_example_prints_what_the_page_shows(history):
+    example, shown = blocks("docs/library.md", "python")[0], blocks("docs/library.md", "text")[0]
+    assert subprocess.check_output([sys.executable, "-c", example], text=True) == shown
 
 
 @pytest.mark.parametrize("page", ["docs/reports.md", "docs/privacy.md"])
