@@ -135,6 +135,10 @@ class Parser(Saved, ABC):
             elif self._silence_ends(turn, written_at) <= now:
                 self._guess(turn, gone=host_state == GONE, by_silence=True)
 
+    def guess_again(self, turn: OpenTurn, *, gone: bool) -> None:
+        """End a turn that an earlier revision, which may have known less of it, took to be over."""
+        self._guess(turn, gone=gone, by_silence=True)
+
     def due(self, written_at: int) -> int | None:
         """When silence alone will end a turn. None if there is none to end."""
         return min((self._silence_ends(turn, written_at) for turn in self.unfinished), default=None)

@@ -106,6 +106,8 @@ class Draft(Saved):
         self.reopened = False
         # Whether it goes on in another thread's file.
         self.is_handed_over = False
+        # Whether it is the ACP recorder's addition to a run from a host's file.
+        self.is_recorded = False
         self.prompt, self.answer = Pieces(), Pieces()
         # The size of the diffs that the store has been given.
         self.diff_bytes = 0

@@ -18,6 +18,7 @@ from .erasure import Erasures, erase
 from .identity import Provenance
 from .prepared import Prepared, Preparer
 from .reading import BATCH_BYTES, feed
+from .recorded import keep_recorded
 from .sources import Source, reader_of, source_by_id
 from .store import LISTED, Store, json_ids
 from .stored_runs import FORGOTTEN, UNLISTED, VOID, StoredRun, find_run, insert_run, update_run
@@ -139,7 +140,11 @@ class Correction:
     def _rewrite(self, run: StoredRun, prepared: Prepared) -> None:
         store, draft, provenance = self._store, prepared.draft, self._provenance
         was_open, run.source = run.status == "open", provenance.source
-        details.drop_details(store, [run.id])
+        heals = run.guessed and run.status == "interrupted" and draft.status == "completed"
+        if run.launch and not run.imported:
+            keep_recorded(store, run, prepared)
+            store.run("INSERT OR IGNORE INTO unpriced (run) VALUES (?)", run.id)
+        details.drop_details(store, [run.id], but_recorded=True)
         details.add_details(store, run.id, prepared)
         revised = "UPDATE runs SET revision = ?, redaction = ?, imported = NULL WHERE id = ?"
         store.run(revised, provenance.revision, REDACTION, run.id)
@@ -154,19 +159,20 @@ class Correction:
         error = prepared.error or (error_of(store, run.id) if draft.status == "failed" else None)
         put_texts(store, run.id, texts, error)
         window.set_texts(store, run.id, texts)
-        if was_open:
+        if was_open or heals:
             events.announce(store, run, draft.status, events.HISTORY)
 
     def _keep_ending(self, run: StoredRun, draft: Draft) -> None:
         stored = "SELECT stop_reason, completed_at FROM runs WHERE id = ?"
         [(draft.stop_reason, draft.completed_at)] = self._store.rows(stored, run.id)
         draft.status = "interrupted" if run.status in ("retracted", VOID) else run.status
-        draft.guessed = True
+        draft.guessed = bool(run.guessed or not run.launch)  # The recorder was told of the end.
 
     def _take_over(self, records: Records) -> None:
         """The checkpoint has been reached: the new parser goes on from here."""
         store, source, parser = self._store, self._source, self._kept.parser
         parser.reach_end()
+        self._guess_again()
         self._apply(self._prepare(parser.drain()))
         for table in ("open_texts", "held"):
             store.run(f"DELETE FROM {table} WHERE source = ?", source.id)
@@ -182,6 +188,16 @@ class Correction:
             "UPDATE sources SET due = ?, host_version = ?, exited = ?, commits = commits + 1 WHERE id = ?"
         )
         store.run(update, (due or 0) if parser.unfinished else None, parser.version, parser.exited, source.id)
+
+    def _guess_again(self) -> None:
+        """How silence or an exit ends a turn depends on its last words, which this parser knows better."""
+        store, parser = self._store, self._kept.parser
+        for turn in parser.unfinished:
+            run = identity.recognise(store, turn, self._provenance, None)
+            if run and run.guessed and run.source == self._source.id:
+                if run.status == "interrupted" or (run.status == "completed" and turn.has_final_answer):
+                    reason = store.value("SELECT stop_reason FROM runs WHERE id = ?", run.id)
+                    parser.guess_again(turn, gone=reason == "host_exited")
 
     def _void_phantoms(self) -> None:
         """A run whose first record is still there, but starts no turn, never was one."""

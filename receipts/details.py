@@ -28,12 +28,17 @@ def add_details(store: Store, run: int, prepared: Prepared) -> None:
                 for key, r in prepared.requests.items()
             ],
         )
+        if prepared.draft.is_recorded:
+            marks = [(key, run) for key in prepared.requests]
+            store.run_many("UPDATE requests SET recorded = 1 WHERE key = ? AND run = ?", marks)
         store.run("INSERT OR IGNORE INTO unpriced (run) VALUES (?)", run)
 
 
-def drop_details(store: Store, runs: list[int]) -> None:
+def drop_details(store: Store, runs: list[int], *, but_recorded: bool = False) -> None:
+    """`but_recorded` spares the requests that only the ACP recorder was told of."""
     for table in _DETAILS:
-        store.run(f"DELETE FROM {table} WHERE run IN {LISTED}", json_ids(runs))
+        spared = "AND NOT recorded" if but_recorded and table == "requests" else ""
+        store.run(f"DELETE FROM {table} WHERE run IN {LISTED} {spared}", json_ids(runs))
 
 
 def drop_requests(store: Store, run: int) -> None:

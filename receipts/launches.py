@@ -96,6 +96,7 @@ def was_under_way(store: Store, thread: int, at: int) -> bool:
 
 def add_to_run(store: Store, run: StoredRun, draft: Draft) -> None:
     """Give a run from a host's file what only the recorder knows: a plan, or an unwritten end."""
+    draft.is_recorded = True
     batch = Batch(store, Provenance(run.thread, run.source, revision=run.revision), [draft])
     with store.writing():
         batch.apply()

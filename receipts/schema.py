@@ -199,6 +199,8 @@ MIGRATIONS = (
     -- `imported` is that of `StoredRun`, and `usd` what an imported request cost at its source.
     ALTER TABLE runs ADD COLUMN imported TEXT;
     ALTER TABLE requests ADD COLUMN usd REAL;
+    -- Whether only the ACP recorder was told of the request, so that no file will give it again.
+    ALTER TABLE requests ADD COLUMN recorded INTEGER NOT NULL DEFAULT 0;
 
     -- When `status` last saw a thread live, and in which process.
     CREATE TABLE sightings (thread INTEGER PRIMARY KEY, pid INTEGER, seen_at INTEGER NOT NULL);

@@ -7,6 +7,7 @@ from ..model.draft import WIRE, Addendum, Change, Draft, Retraction, Revert
 from . import details, events, family, identity, window
 from .erasure import Erasures
 from .identity import Provenance
+from .markers import write_marker
 from .prepared import Prepared, Preparer
 from .rewrites import Rewrite
 from .stand_ins import absorb_stand_in, stand_in_for
@@ -133,6 +134,9 @@ class Batch:
         run.parent = parent.id if parent else None
         if self._is_forgotten(draft, thread, parent):
             run.status = FORGOTTEN_OPEN
+            if store.on_disk and not (parent and parent.is_erased or self._erasures[thread.id].cover(draft)):
+                # The markers name only its stand-in, which a rebuilt database does not have.
+                write_marker(store.home, "forget", runs=[run.digest])
         return run
 
     def _parent(self, run: StoredRun) -> StoredRun | None:
