@@ -37,8 +37,8 @@ COMMANDS = {
     "acp": "record an ACP agent for an editor",
     "mcp-proxy": "record which rows an MCP server returns",
     "completion": "print a script that completes commands in your shell",
-    "process-turn": "Claude Code's Stop and SessionEnd hook",
-    "codex-hook": "Codex's Stop and SessionEnd hook",
+    "process-turn": "Claude Code's hook for SessionStart, Stop and SessionEnd",
+    "codex-hook": "Codex's hook for SessionStart, Stop and SessionEnd",
 }
 # Someone waits for these to exit, and they leave nothing open. Python's clean-up is a tenth of their time.
 _HURRIED = {
