@@ -1,6 +1,6 @@
 """usage: turnfeed codex-hook [--home STORE] [--config FILE]
 
-Codex's Stop and SessionEnd hook. It reads the payload on stdin.
+Codex's hook for SessionStart, Stop and SessionEnd. It reads the payload on stdin.
 
 example:
   turnfeed codex-hook <payload.json

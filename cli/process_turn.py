@@ -1,6 +1,6 @@
 """usage: turnfeed process-turn [--home STORE] [--config FILE]
 
-Claude Code's Stop and SessionEnd hook. It reads the payload on stdin.
+Claude Code's hook for SessionStart, Stop and SessionEnd. It reads the payload on stdin.
 
 example:
   turnfeed process-turn <payload.json

@@ -1,1 +1,1 @@
-"""What the hosts call at Stop and SessionEnd."""
+"""What the hosts call at SessionStart, Stop and SessionEnd."""

@@ -1,4 +1,4 @@
-"""Claude Code's Stop and SessionEnd hook."""
+"""Claude Code's hook for SessionStart, Stop and SessionEnd."""
 
 from __future__ import annotations
 

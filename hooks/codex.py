@@ -1,4 +1,4 @@
-"""Codex's Stop and SessionEnd hook. Codex writes the answer before Stop, so there is nothing to await."""
+"""Codex's hook. Codex writes the answer before Stop, so there is nothing to await."""
 
 from __future__ import annotations
 

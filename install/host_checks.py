@@ -46,7 +46,7 @@ def check_host(host: HookHost, present: bool) -> list[Check]:
     if setup.environment.get("TURNFEED_DISABLE") == "1":
         message = "the settings give hooks TURNFEED_DISABLE=1, which hides every thread"
         checks.append(Check("enabled", "warning", message, 'remove it from "env" if that is not meant'))
-    # Stop and SessionEnd mostly give the same findings.
+    # The events mostly give the same findings.
     return list(dict.fromkeys(checks))
 
 
