@@ -8,13 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import goals, scale, status
+from . import goals, real, scale, status
 from .process import WrongAnswer, offline
 from .programs import Program, install_wheel
 from .rig import Rig
 from .table import Printer
 
-CASES = goals.CASES | status.CASES | scale.CASES
+CASES = goals.CASES | status.CASES | scale.CASES | real.CASES
 # `tenfold` writes 7 GB, so it runs only when it is named.
 SUITES = {
     "goals": [*goals.CASES, *status.CASES],
@@ -36,7 +36,8 @@ def main() -> int:
         )
         for name in options.only:
             with tempfile.TemporaryDirectory(dir=root) as scratch:
-                rig = Rig(programs, Path(scratch), options.keep or root, options.seed, options.runs)
+                data = options.keep or root
+                rig = Rig(programs, Path(scratch), data, options.seed, options.runs, options.real)
                 try:
                     for row in CASES[name](rig):
                         printer.add(row)
@@ -59,6 +60,12 @@ def _options() -> argparse.Namespace:
         metavar="DIR",
         help="keep and reuse histories here",
     )
+    add(
+        "--real",
+        type=lambda value: Path(value).resolve(),
+        metavar="DIR",
+        help="also time import and usage on copies of real files, in DIR/.claude and DIR/.codex",
+    )
     for flag, meaning in {
         "--turnfeed": "time this executable instead of a fresh wheel",
         "--node": "Node 22, for Throughline (default: the one on PATH)",
@@ -73,6 +80,10 @@ def _options() -> argparse.Namespace:
         parser.error("--runs must be 1 or more")
     if options.throughline and not (options.node or shutil.which("node")):
         parser.error("--throughline needs --node")
+    if options.real and not any((options.real / name).is_dir() for name in (".claude", ".codex")):
+        parser.error("--real needs a folder that holds .claude or .codex")
+    if options.real and "real" not in options.only:
+        options.only.append("real")
     return options
 
 

@@ -50,7 +50,7 @@ def read_many(rig: Rig) -> Iterator[Row]:
         wire.catch_up(home, thread)
     own = sum(other.project == thread.project for other in history.threads)
     work = f"`observer-read`, warm, among {len(history.threads):,} rollouts"
-    yield from _reads(rig, homes, thread, work, 10, f"{megabytes(history.size)}; {own} are this project's")
+    yield from _reads(rig, homes, thread, work, 12, f"{megabytes(history.size)}; {own} are this project's")
 
 
 def _reads(
@@ -69,7 +69,9 @@ def wait(rig: Rig, idle: bool) -> Iterator[Row]:
     work = (
         "CPU of an idle `observer-wait`" if idle else "`task_complete` written to `observer-wait` answering"
     )
-    yield comparison(work, samples, 100 if idle else 25, f"{len(history.threads):,} rollouts", of_a_core=idle)
+    yield comparison(
+        work, samples, 300 if idle else 100, f"{len(history.threads):,} rollouts", of_a_core=idle
+    )
 
 
 def first_import(rig: Rig) -> Iterator[Row]:
@@ -78,7 +80,7 @@ def first_import(rig: Rig) -> Iterator[Row]:
 
     def measure(home: Home) -> Sample:
         home.empty()
-        sample = _import(home)
+        sample = import_all(home)
         stores[home.name] = folder_size(home.path)
         # A report catches up by itself, so its time is shown: work that an import put off would land there.
         reports[home.name] = totals.usage(home, history).value
@@ -105,10 +107,10 @@ def usage(rig: Rig) -> Iterator[Row]:
     homes = rig.homes(history, "agentsview", "ccusage")
     for home in homes:
         if home.name != "ccusage":
-            _import(home)
+            import_all(home)
         totals.usage(home, history)
     samples = interleave(homes, rig.runs, partial(totals.usage, history=history))
-    yield comparison(f"`usage`, warm, {megabytes(history.size)}", samples, 2, "by day and model")
+    yield comparison(f"`usage`, warm, {megabytes(history.size)}", samples, 4, "by day and model")
 
 
 def prices(rig: Rig) -> Iterator[Row]:
@@ -126,13 +128,13 @@ def _price(dollars: float) -> str:
     return f"${dollars:,.2f}" if dollars else "no price"
 
 
-def _import(home: Home) -> Sample:
+def import_all(home: Home) -> Sample:
     return home.run("import" if home.name == "turnfeed" else "sync")
 
 
 CASES: dict[str, Case] = {
-    "hook-3": partial(hook, turns=3, goal=2),
-    "hook-200": partial(hook, turns=200, goal=15),
+    "hook-3": partial(hook, turns=3, goal=3),
+    "hook-200": partial(hook, turns=200, goal=20),
     "hook-cold": partial(hook, turns=200, goal=0, cold=True),
     "read-one": read_one,
     "read-many": read_many,

@@ -1,12 +1,15 @@
 """The programs under test, and the throwaway homes that they run in."""
 
 import copy
+import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
@@ -55,9 +58,21 @@ class Home:
             return process.finish()
 
     def hook(self, thread: Thread) -> Sample:
-        """Run the Stop hook. Ours gets the paths that `turnfeed install` writes into its command."""
-        ours = ("--home", self.store, "--config", self.path / "config.toml")
-        return self.run(thread.hook, *(ours if self.name == "turnfeed" else ()), stdin=thread.payload)
+        """Run the Stop hook through a shell, as a host does. Ours is the line that `install` writes."""
+        if self.name == "turnfeed":
+            line = self._installed_hooks[thread.hook]
+        else:
+            line = shlex.join([*self.program.command, thread.hook])
+        return self.running(Program(self.name, ["/bin/sh", "-c"])).run(line, stdin=thread.payload)
+
+    @cached_property
+    def _installed_hooks(self) -> dict[str, str]:
+        """The settings go into a folder of their own, since the history is shared with the peers."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.run("install", "--host=claude", "--host=codex", CLAUDE_CONFIG_DIR=folder, CODEX_HOME=folder)
+            files = {"process-turn": "settings.json", "codex-hook": "hooks.json"}
+            settings = {hook: json.loads(Path(folder, name).read_text()) for hook, name in files.items()}
+        return {hook: found["hooks"]["Stop"][0]["hooks"][0]["command"] for hook, found in settings.items()}
 
     def running(self, program: Program) -> "Home":
         """The same folder and environment, for another program."""

@@ -19,6 +19,7 @@ class Rig:
     data: Path
     seed: int
     runs: int
+    real: Path | None = None
 
     @property
     def slow_runs(self) -> int:

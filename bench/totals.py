@@ -22,9 +22,13 @@ class Totals:
     dollars: dict[str, float] = field(default_factory=dict)
 
 
-def usage(home: Home, history: History) -> Sample:
+def report(home: Home) -> Sample:
     """Tokens and cost by day and model, the one report that all three have."""
-    sample = home.run(*REPORTS[home.name].split())
+    return home.run(*REPORTS[home.name].split())
+
+
+def usage(home: Home, history: History) -> Sample:
+    sample = report(home)
     found, wanted = by_model(home, sample).tokens, history.tokens
     expect(f"{home.name}'s tokens, too many and too few", (found - wanted, wanted - found), ({}, {}))
     return sample
