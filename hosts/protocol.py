@@ -261,6 +261,10 @@ class Host(ABC):
         """If the folder is in a worktree that this host made, the name of its repository."""
         return None
 
+    def old_history(self, home: str) -> str | None:
+        """Where the host keeps a history that is not read, until a newer version of it converts that."""
+        return None
+
     def title_file(self, home: str) -> str | None:
         """For a host that keeps its threads' titles apart from their sources."""
         return None

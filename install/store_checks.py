@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from .. import hosts
 from ..model.clock import now, to_iso
 from ..model.errors import ConfigError, StoreDamaged, StoreTooNew, StoreUnwritable
 from ..receipts.activity import failures, hook_last_ran
@@ -53,6 +55,7 @@ def check_store(home: str, config_path: str) -> Iterator[Check]:
         files = _some([f"{path} ({why})" for path, why in found.unread])
         fix = f"upgrade turnfeed, or mend the files and {_REPAIR}; the other files are read"
         yield Check("unread_files", "warning", f"nothing more is read from {files}", fix)
+    yield from _old_histories()
     yield _config(config_path)
     try:
         yield from _failures(home)
@@ -79,6 +82,13 @@ def check_repair(repair: Repair) -> Check:
 def _some(names: list[str]) -> str:
     more = len(names) - _NAMED_FILES
     return ", ".join(names[:_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _old_histories() -> Iterator[Check]:
+    for host in map(hosts.host_named, hosts.NAMES):
+        if folder := host.old_history(host.home(os.environ)):
+            message = f"{folder} is in an older format of {host.name}'s, which is not read"
+            yield Check("old_history", "warning", message, f"upgrade {host.name}")
 
 
 def _config(path: str) -> Check:

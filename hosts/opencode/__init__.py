@@ -51,6 +51,13 @@ class OpenCode(Host):
     def may_hold_sources(self, name: str, depth: int) -> bool:
         return False
 
+    def old_history(self, home: str) -> str | None:
+        """Before 1.2 a session was a set of JSON files. They stay when OpenCode makes its database."""
+        data = os.path.join(home, "opencode")
+        sessions = os.path.join(data, "storage", "session")
+        is_unconverted = os.path.isdir(sessions) and not any(self.is_source(n, 0) for n in os.listdir(data))
+        return sessions if is_unconverted else None
+
     def database(self) -> Database:
         from .sessions import Sessions
 

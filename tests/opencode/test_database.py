@@ -277,3 +277,14 @@ def test_an_excluded_session_is_not_looked_at_again(session, project, monkeypatc
         assert stores.runs() == []
     stores.configure("")
     assert len(stores.runs()) == 1
+
+
+def test_doctor_names_a_history_from_before_the_database():
+    sessions = default_path().with_name("storage") / "session"
+    sessions.mkdir(parents=True)
+    [check] = (
+        c for c in json_lines("doctor", "--json", status=None)[0]["checks"] if c["name"] == "old_history"
+    )
+    assert check["status"] == "warning" and str(sessions) in check["message"]
+    install("endings")
+    assert "old_history" not in turnfeed("doctor", "--json", status=None).stdout
