@@ -173,6 +173,8 @@ class Host(ABC):
     has_database = False
     # Whether a turn's source holds all that it ever will by the time that the host answers over ACP.
     writes_before_answering = False
+    # Whether a source may not tell its project. Such a thread could be of an excluded folder.
+    may_hide_project = False
     # The depth of the side folders, if it has them. No thread's first source lies so deep.
     side_depth: int | None = None
 

@@ -73,9 +73,14 @@ def is_wanted(store: Store, thread: Thread) -> bool:
 
 def may_be_stored(store: Store, thread: Thread) -> bool:
     """The ACP recorder stores its runs even where their host's files are not read."""
-    return not thread.hidden and not store.config.excludes(
-        thread.project, thread.repo, thread.remote, thread.machine
-    )
+    if thread.hidden or (_could_be_anywhere(thread) and store.config.exclude):
+        return False
+    return not store.config.excludes(thread.project, thread.repo, thread.remote, thread.machine)
+
+
+def _could_be_anywhere(thread: Thread) -> bool:
+    is_unplaced = thread.project is None and thread.host in hosts.NAMES
+    return is_unplaced and hosts.host_named(thread.host).may_hide_project
 
 
 def ensure_thread(

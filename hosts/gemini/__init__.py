@@ -30,6 +30,7 @@ class Gemini(Host):
     forks_name_their_origin = True
     mark_variables = ()
     writes_before_answering = True
+    may_hide_project = True
 
     def home(self, env: Mapping[str, str]) -> str:
         return os.path.join(home_folder(env, "GEMINI_CLI_HOME", ""), ".gemini")

@@ -284,3 +284,11 @@ def test_history_from_before_the_host_was_read_is_no_news(project):
     configure("")
     chat.record("info", "Request cancelled.")
     assert backlog("--after", after) == [("interrupted", "after")]
+
+
+def test_a_chat_whose_project_is_unknown_is_not_stored_beside_an_exclusion(home, project):
+    document(home, project, [said("user", "u1", "a private matter")])
+    configure(f'exclude = ["{project}"]')
+    assert runs() == [] and b"a private matter" not in stored_bytes()
+    configure("")
+    assert [(run.user, run.project) for run in runs()] == [("a private matter", None)]
