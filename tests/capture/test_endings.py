@@ -173,6 +173,37 @@ def test_session_end_says_that_the_host_is_gone(host, project):
     assert statuses(QUIET) == EXITED
 
 
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_session_end_does_not_speak_for_the_process_that_has_resumed_the_thread(host, project):
+    thread = working(host, project)
+    thread.stop(hook_event_name="SessionEnd")
+    assert statuses(QUIET) == EXITED
+    with later(60):
+        thread.clock = time.time  # The frozen one.
+        thread.ask("two")
+        os.utime(thread.path, (time.time(),) * 2)
+    assert statuses(60 + QUIET)[1:] == OPEN
+
+
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_records_from_a_fast_clock_keep_no_turn_open(host, project):
+    thread = host(project, clock=lambda: time.time() + 30 * A_DAY)
+    thread.ask("one")
+    thread.answer("1")
+    assert (statuses(), statuses(TEN_MINUTES)) == (OPEN, COMPLETED)
+
+
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_an_old_file_that_is_in_mid_line_is_given_a_moment(host, project):
+    thread = host(project)
+    thread.ask("one")
+    thread.answer("1")
+    thread.append(b'{"type": ')
+    with freeze_time(datetime.fromtimestamp(thread.path.stat().st_mtime, UTC)):
+        assert outline() == [("open", "one", "1")]
+    assert statuses(QUIET) == COMPLETED
+
+
 def test_a_stop_is_not_the_end_while_another_hook_may_block_it(project):
     claude, after = working(Claude, project, answered=True), cursor(project)
     status_file(claude, os.getpid())

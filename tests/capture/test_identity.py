@@ -135,6 +135,35 @@ def test_a_file_that_is_copied_back_over_itself_retracts_nothing_meanwhile(host,
     assert cursor(project) == after
 
 
+@each_host
+def test_the_same_words_at_another_time_are_another_turn(host, project):
+    thread = host(project, clock=lambda: time.time() - 60)
+    thread.turn("one", "1")
+    start, tip = thread.path.read_bytes(), getattr(thread, "tip", None)
+    thread.turn("again", "ok")
+    runs()
+    thread.path.write_bytes(start)
+    thread.tip, thread.clock = tip, time.time
+    thread.turn("again", "ok")
+    assert [status for status, user, _ in outline() if user == "again"] == ["retracted", "completed"]
+
+
+def test_a_fork_that_was_taken_in_mid_turn_does_not_end_the_original_s_turn(project):
+    claude, fork = Claude(project, clock=time.time), Claude(project, clock=time.time)
+    rows = [claude.ask("one"), claude.answer("draft")]
+    runs()
+    for row in rows:
+        origin = {"sessionId": claude.id, "messageUuid": row["uuid"]}
+        fork.append(row | {"sessionId": fork.id, "forkedFrom": origin})
+    fork.tip = claude.tip
+    fork.turn("aside", "ok")
+    assert outline() == [("open", "one", "draft"), ("completed", "aside", "ok")]
+    claude.block()
+    claude.answer("final")
+    claude.summary()
+    assert sorted(outline()) == [("completed", "aside", "ok"), ("completed", "one", "final")]
+
+
 def unmarked(codex, *prompts):
     for prompt in prompts:
         codex.event("user_message", message=prompt)

@@ -11,7 +11,7 @@ from freezegun import freeze_time
 from tests.commands import TURNFEED, json_lines, turnfeed
 from tests.hosts import Claude, Codex
 from tests.presence import process, status_file
-from tests.stores import configure, outline, runs, stored_bytes
+from tests.stores import configure, database, outline, runs, stored_bytes
 from tests.waiting import PATIENCE
 from tests.wire import cursor, pairs, read
 from turnfeed.cli.main import run as command
@@ -134,6 +134,11 @@ def test_erasing_under_a_fast_clock_swallows_no_later_turn(erasure, project):
         assert command([*erasure, "--yes"]) == 0
     Codex(project, clock=time.time).turn("new", "2")
     assert outline() == [("completed", "new", "2")]
+    # Nor in a database that is rebuilt once the true time has passed the false one.
+    for path in database().parent.glob(f"{database().name}*"):
+        path.unlink()
+    with freeze_time(datetime.now(UTC) + timedelta(days=4), tick=True):
+        assert outline() == [("completed", "new", "2")]
 
 
 def test_queued_words_are_forgotten_too(project):

@@ -14,6 +14,7 @@ from turnfeed import hosts
 from turnfeed.cli.main import run as command
 from turnfeed.hosts.acp.prompt import Prompt
 from turnfeed.hosts.acp.telemetry import UsageRecord
+from turnfeed.hosts.codex.parser import CodexParser
 from turnfeed.model.clock import now
 from turnfeed.model.draft import Request
 from turnfeed.receipts.launches import store_prompt
@@ -98,6 +99,16 @@ def test_a_later_revision_keeps_the_ending_of_a_turn_that_was_cut_short(project,
     read_again("claude", monkeypatch)
     assert not json_lines("export")[0]["capture"]["guessed"]
     assert only_run() == before
+
+
+def test_a_turn_that_only_a_later_revision_finds_is_forgotten_with_its_project(project, monkeypatch):
+    Codex(project).turn("zebra", "1")
+    with monkeypatch.context() as patch:
+        patch.setattr(CodexParser, "feed", lambda self, record: None)
+        assert runs() == []
+    turnfeed("forget", "--project", project, "--yes")
+    read_again("codex", monkeypatch)
+    assert (runs(), b"zebra" in stored_bytes()) == ([], False)
 
 
 def test_a_run_forgotten_before_its_file_was_read_stays_so_after_a_rebuild(project):
