@@ -11,7 +11,7 @@ from .history.thread import Thread
 from .process import Sample
 from .programs import Home
 from .rig import Case, Rig, interleave
-from .table import Row, comparison, duration, megabytes, verdict
+from .table import Row, comparison, duration, megabytes, middle, verdict
 
 
 def hook(rig: Rig, turns: int, goal: float, cold: bool = False) -> Iterator[Row]:
@@ -72,6 +72,21 @@ def wait(rig: Rig, idle: bool) -> Iterator[Row]:
     yield comparison(
         work, samples, 300 if idle else 100, f"{len(history.threads):,} rollouts", of_a_core=idle
     )
+
+
+def polling(rig: Rig) -> Iterator[Row]:
+    """As on macOS, where no event tells of a write."""
+    history = rig.history("rollouts")
+    [home] = rig.homes(history)
+    home.env["TURNFEED_PORTABLE"] = "1"
+    among = f"among {len(history.threads):,} rollouts, polling"
+    wakes = wire.waits([home], history.current, rig.runs)
+    slowest = max(sample.value for sample in wakes["turnfeed"])
+    note = f"slowest {duration(slowest)}; within 100 ms{verdict(slowest < 0.1)}"
+    yield comparison(f"`observer-wait` wakes, {among}", wakes, note=note)
+    shares = wire.waits([home], history.current, rig.slow_runs, idle=True)
+    note = f"under 1%{verdict(middle(shares['turnfeed']) < 0.01)}"
+    yield comparison(f"CPU of an idle `observer-wait`, {among}", shares, note=note, of_a_core=True)
 
 
 def first_import(rig: Rig) -> Iterator[Row]:
@@ -140,6 +155,7 @@ CASES: dict[str, Case] = {
     "read-many": read_many,
     "wake": partial(wait, idle=False),
     "idle": partial(wait, idle=True),
+    "polling": polling,
     "import": first_import,
     "usage": usage,
     "prices": prices,

@@ -11,18 +11,21 @@ import select
 import sys
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ..model.paths import native, storable
 from ..model.platform import is_linux
 from .paths import MARKERS
 
+if TYPE_CHECKING:
+    from .poller import Poller
+
 # How long a cancellation can go unnoticed.
 _SLICE = 0.25
-_MIN_POLL = 0.05
+_POLL_SLICE = 0.05
 # Network file systems send no events, so a look at everything follows after a while anyway.
 _MIN_RECHECK = 5.0
-# How often a probe is asked, and how often at most a poller that relies on it looks at everything.
+# How often a probe is asked, and how often at most a look at everything backs up one that suffices.
 _PROBE_SLICE = 0.125
 _MIN_UNHURRIED_POLL = 2.0
 
@@ -30,7 +33,7 @@ _MIN_UNHURRIED_POLL = 2.0
 class Watcher:
     """`commits` asks to be woken also when another process adds to the store.
 
-    `probe` is a cheap test for a change that no watched folder shows. If it `suffices`, a poller can rest.
+    `probe` is a cheap test for a change that no watched folder shows. If it `suffices`, no file is polled.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class Watcher:
         self._folders: dict[int, str] = {}
         self._watched: set[str] = set()
         self._inotify = _notifier()
+        self._poller: Poller | None = None
         self._last_full_look, self._cost = time.monotonic(), 0.0
         self._looking_since: float | None = None
         self._commits_due = _CommitsDue()
@@ -74,7 +78,8 @@ class Watcher:
         if self._looking_since is not None:
             self._last_full_look, self._cost = started, started - self._looking_since
         pause = self._commits_due.shorten(pause)
-        changed = None if self._arm(folders) else self._sleep(files, started + timeout, check, pause)
+        is_new = self._arm(folders) if self._inotify else self._arm_poller(folders, files)
+        changed = None if is_new else self._sleep(files, started + timeout, check, pause)
         changed = self._commits_due.added_to(changed)
         self._looking_since = time.monotonic() if changed is None else None
         return changed
@@ -83,16 +88,18 @@ class Watcher:
         self, files: set[str] | None, deadline: float, check: Callable[[], None], pause: float | None
     ) -> set[str] | None:
         deadline = min(deadline, self._last_full_look + self._interval())
-        longest = _PROBE_SLICE if self._probe else _SLICE
+        longest = _POLL_SLICE if self._poller else _PROBE_SLICE if self._probe else _SLICE
         until = deadline if pause is None else min(deadline, time.monotonic() + pause)
-        poller = select.poll() if self._inotify else None
-        if poller:
-            poller.register(self._inotify, select.POLLIN)
+        events = select.poll() if self._inotify else None
+        if events:
+            events.register(self._inotify, select.POLLIN)
         while (left := until - time.monotonic()) > 0:
             check()
-            if not poller:
+            if not events:
                 time.sleep(min(left, longest))
-            elif poller.poll(min(left, longest) * 1000) and (changed := self._events(files)) != set():
+                if (changed := self._polled()) != set():
+                    return changed
+            elif events.poll(min(left, longest) * 1000) and (changed := self._events(files)) != set():
                 return changed
             if self._probe and time.monotonic() < until and self._probe():
                 return set()
@@ -100,16 +107,27 @@ class Watcher:
 
     def _interval(self) -> float:
         """Between two looks at everything: the dearer they are, the rarer."""
-        if self._inotify:
+        if self._inotify or self._poller:
             return min(max(_MIN_RECHECK, self._cost * 2000), 60)
+        return min(max(_MIN_UNHURRIED_POLL, self._cost * 1000), 15)
+
+    def _arm_poller(self, folders: Iterable[str], files: set[str] | None) -> bool:
         if self._probe_suffices:
-            return min(max(_MIN_UNHURRIED_POLL, self._cost * 1000), 15)
-        return min(max(_MIN_POLL, self._cost * 30), 1)
+            return False
+        from .poller import Poller
+
+        is_first = self._poller is None
+        own = [os.path.join(self._home, MARKERS), *[self._home] * self._commits]
+        self._poller = self._poller or Poller(own)
+        return self._poller.watch(folders, files) or is_first
+
+    def _polled(self) -> set[str] | None:
+        changed = self._poller.changes() if self._poller else set()
+        markers = storable(os.path.join(self._home, MARKERS))
+        return changed and {self._home if path == markers else path for path in changed}
 
     def _arm(self, folders: Iterable[str]) -> bool:
         """Returns whether a watch is new, in which case something may have been missed."""
-        if not self._inotify:
-            return False
         from inotify_simple import flags
 
         new = False
