@@ -23,10 +23,17 @@ if TYPE_CHECKING:
 # A hook starts no more work after the first of these, and waits for no lock beyond the second.
 _WORK_SECONDS = 0.45
 _LOCK_SECONDS = 0.7
+# The redaction of one text cannot be stopped midway, and a longer one could take more than a second.
+_LONGEST_TEXT = 700_000
 
 
 class _OutOfTime(TurnfeedError):
     """The rest is left to the next catch-up."""
+
+
+def _check_length(characters: int) -> None:
+    if characters > _LONGEST_TEXT:
+        raise _OutOfTime("the text is too long for a hook")
 
 
 class HookCall:
@@ -99,6 +106,7 @@ class HookCall:
         if thread is None or not is_wanted(store, thread):
             return False
         catch_up = CatchUp(store, lambda _: self._check_time(), heard_at=now())
+        catch_up.weigh = _check_length
         catch_up.thread(thread.id)
         if discovery.discover_beside(store, self.host, self.path, self._check_time):
             catch_up.thread(thread.id)

@@ -37,6 +37,8 @@ class CatchUp:
         self._survey = Survey(store, self._endings)
         self._under_way: set[int] = set()
         self._newest_known: int | None = None
+        # Told the length of each batch's longest text before it is redacted. It may raise, like `progress`.
+        self.weigh: Callable[[int], None] | None = None
         # Files that could not be read, with the reason. They are tried again next time.
         self.unreadable: dict[str, str] = {}
 
@@ -148,7 +150,7 @@ class CatchUp:
             before = reading.offset
             reading.advance()
             self._read_base(reading)
-            if not reading.commit(self._newest_known or 0):
+            if not reading.commit(self._newest_known or 0, self.weigh):
                 return False
             if self._progress:
                 self._progress(max(reading.offset - before, 0))

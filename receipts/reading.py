@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import hosts
 from ..hosts.protocol import BUSY, Records, Stamp
 from ..model.clock import now
+from ..model.draft import Change, Draft
 from ..model.paths import native
 from . import erasure, rewrites
 from .checkpoints import KeptParser, checkpoint_of
@@ -18,7 +19,7 @@ from .writer import Batch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from ..hosts.parser import Parser
     from ..model.saved import Json
@@ -130,13 +131,17 @@ class Reading:
             self._records.close()
             self._records = None
 
-    def commit(self, newest_known: int) -> bool:
+    def commit(self, newest_known: int, weigh: Callable[[int], None] | None = None) -> bool:
         """Store the runs with the new checkpoint. False if the source must be taken up anew.
 
         That is so when someone else has moved the checkpoint, or when a run needs records from before it.
+        `weigh` is first told the length of the longest text to be stored.
         """
         store, parser, source = self._store, self.parser, self.source
-        batch = Batch(store, self._provenance, parser.drain())
+        changes = parser.drain()
+        if weigh:
+            weigh(_longest_text(changes))
+        batch = Batch(store, self._provenance, changes)
         batch.may_go_on, batch.open_until = list(parser.open.values()), self._open_until
         batch.newest_known, batch.is_history = newest_known, self._is_inherited
         with store.writing():
@@ -180,6 +185,11 @@ class Reading:
                 *(self._host.revision, source.id, source.commits),
             )
         )
+
+
+def _longest_text(changes: list[Change]) -> int:
+    drafts = (change for change in changes if isinstance(change, Draft))
+    return max((sum(map(len, draft.prompt.new + draft.answer.new)) for draft in drafts), default=0)
 
 
 def feed(parser: Parser, records: Iterable[Json], *, is_resumed: bool = False) -> int:

@@ -12,7 +12,7 @@ import pytest
 from tests.commands import turnfeed
 from tests.hosts import Claude, Codex
 from tests.stores import configure, database, runs
-from tests.wire import served
+from tests.wire import read, served
 from turnfeed.cli.main import run as command
 from turnfeed.hooks import capture
 from turnfeed.receipts import reading
@@ -43,6 +43,20 @@ def test_a_hook_that_is_out_of_time_binds_and_leaves_the_backlog(version, projec
     if version != "2.1.207":
         thread.summary() if version else thread.event("task_complete")
     assert served(project) == [(str(number), "ok") for number in range(51)]
+
+
+@pytest.mark.parametrize("host", [Claude, Codex])
+@pytest.mark.parametrize("in_prompt", [True, False])
+def test_a_hook_leaves_a_text_that_takes_too_long_to_redact(host, in_prompt, project, monkeypatch):
+    monkeypatch.setattr(capture, "_WORK_SECONDS", 600)
+    thread, long = host(project, clock=time.time), "word " * 300_000 + "end"
+    thread.turn(*((long, "ok") if in_prompt else ("go", long)))
+    assert hook(thread, monkeypatch) == 0
+    with open_store(store_home()) as store:
+        assert store.value("SELECT count(*) FROM runs") == 0
+    thread.turn("next", "ok")
+    assert read(project, limit=1)["turns"][0]["user"] == "next"
+    assert [long in (run.user, run.assistant) for run in runs()] == [True, False]
 
 
 def statements(work, monkeypatch):
