@@ -127,13 +127,13 @@ def _place_in_thread(name: str, thread: str, meta: Json) -> tuple[str, bool]:
     """A file's part, and whether its name shows it to be a copy.
 
     After a revert Codex adds `_<rollout id>`, which sorts by time. So do people who copy a file, with `_old`
-    or `_1`, but their copy neither builds on another file nor has a UUID there.
+    or `_1`, but their copy neither builds on another file nor has a time-ordered UUID there.
     """
     _, is_named, rest = name.removesuffix(".zst").removesuffix(".jsonl").partition(thread)
     if not is_named or not rest:
         return "", False
     rollout = re.match("_([0-9a-f-]{36}|[0-9a-f]{8}$)", rest)
-    if rollout and (len(rollout[1]) == 36 or "history_base" in meta):
+    if rollout and (rollout[1][13:15] == "-7" or "history_base" in meta):
         return rollout[1], rest != rollout[0]
     return "", True
 
