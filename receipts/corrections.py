@@ -193,8 +193,13 @@ class Correction:
         """How silence or an exit ends a turn depends on its last words, which this parser knows better."""
         store, parser = self._store, self._kept.parser
         for turn in parser.unfinished:
-            run = identity.recognise(store, turn, self._provenance, None)
-            if run and run.guessed and run.source == self._source.id:
+            if turn.visible:
+                run = identity.recognise(store, turn, self._provenance, None)
+            else:
+                # Such a turn may get its id only as it ends.
+                same_start = "WHERE source = ? AND started_at = ? ORDER BY id DESC"
+                run = store.first(StoredRun, same_start, self._source.id, turn.started_at)
+            if run and run.id not in self.seen and run.guessed and run.source == self._source.id:
                 if run.status == "interrupted" or (run.status == "completed" and turn.has_final_answer):
                     reason = store.value("SELECT stop_reason FROM runs WHERE id = ?", run.id)
                     parser.guess_again(turn, gone=reason == "host_exited")

@@ -10,6 +10,7 @@ from tests.commands import json_lines, turnfeed
 from tests.gemini.chats import Chat
 from tests.hosts import Claude, Codex
 from tests.stores import configure, database, runs, stored_bytes
+from tests.upgrade.test_upgrade import IDE
 from turnfeed import hosts
 from turnfeed.cli.main import run as command
 from turnfeed.hosts.acp.prompt import Prompt
@@ -47,6 +48,15 @@ def test_an_old_file_s_last_turn_ends_as_in_a_fresh_import(write, status, old, p
     assert json_lines("follow", "--from-start", "--no-wait", "--json")[-1]["event"] == status
     shutil.rmtree(store_home())
     assert ([run["status"] for run in upgraded], upgraded) == ([status], json_lines("export"))
+
+
+def test_a_last_prompt_that_got_no_answer_is_corrected_too(old, project):
+    codex = Codex(project, legacy=True)
+    codex.event("user_message", message=f"{IDE}one")
+    assert old.json_lines("export") == []
+    upgraded = json_lines("export")
+    shutil.rmtree(store_home())
+    assert ([run["user"] for run in upgraded], upgraded) == (["one"], json_lines("export"))
 
 
 def prompt_to(host, thread, text):
