@@ -5,19 +5,22 @@ import os
 import shutil
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
+
+import apsw
 
 from tests.capture.test_samples import SAMPLES, lay_out
 from tests.commands import json_lines, turnfeed
 from tests.hosts import Claude, Codex
 from tests.recorder.conftest import FAKE
-from tests.stores import configure
+from tests.stores import configure, database
 from turnfeed.receipts.paths import store_home
 from turnfeed.receipts.schema import MIGRATIONS
 
 
 def shown():
-    """All that a store shows, but for costs, which follow the price list."""
+    """All that a store shows, but for costs, which follow the price list, and this machine's name."""
     events = json_lines("follow", "--from-start", "--no-wait", "--json")
     found = {
         "runs": json_lines("export"),
@@ -29,6 +32,9 @@ def shown():
     for priced in found["runs"] + found["usage"]:
         priced.pop("cost_usd")
         priced.pop("unpriced_models", None)
+    for run in found["runs"]:
+        for named in (run, *run["subagents"]):
+            named.pop("machine")
     return found, events[0]["cursor"]
 
 
@@ -49,6 +55,11 @@ def fill(home):
     turnfeed("forget", "--run", json_lines("search", "forgotten", "--json")[0]["id"], "--yes")
 
 
+def remove_machine_id():
+    with closing(apsw.Connection(str(database()))) as connection:
+        connection.execute("UPDATE launches SET domain = 'linux:elsewhere'; VACUUM")
+
+
 def main():
     target = Path(__file__).with_name(f"format-{len(MIGRATIONS)}")
     with tempfile.TemporaryDirectory() as home:
@@ -56,6 +67,7 @@ def main():
         os.environ["HOME"] = home
         fill(Path(home))
         found, cursor = shown()
+        remove_machine_id()
         shutil.make_archive(str(target), "zip", store_home())
     target.with_suffix(".json").write_text(json.dumps({"shown": found, "cursor": cursor}) + "\n")
 

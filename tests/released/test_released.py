@@ -1,13 +1,16 @@
 import json
 import shutil
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
+from freezegun import freeze_time
 
 from tests.commands import json_lines
 from tests.hosts import Codex
 from tests.released.make import shown
 from tests.stores import runs
+from tests.wire import pairs, read
 from turnfeed.receipts import health
 from turnfeed.receipts.paths import store_home
 
@@ -28,12 +31,20 @@ def test_a_store_of_every_format_opens_whole_without_the_hosts_files(number, pro
     archive = Path(__file__).with_name(f"format-{number}.zip")
     shutil.unpack_archive(archive, store_home())
     expected = json.loads(archive.with_suffix(".json").read_text())
-    found, before = shown()[0], expected["shown"]
-    # Its last turn was open, and its host has long been silent.
+    before = expected["shown"]
+    # Its last turn was open. Silence ends it, however recently the archive was made.
     [left_open] = [run for run in before["runs"] if run["status"] == "open"]
+    with freeze_time(datetime.fromisoformat(left_open["started_at"]) + timedelta(hours=1), tick=True):
+        runs()
+    found = shown()[0]
     ended = next(run for run in found["runs"] if run["id"] == left_open["id"])
     left_open |= {"status": "completed", "completed_at": ended["completed_at"]}
+    if number > 1:
+        left_open["capture"]["guessed"] = True
     before["events"].append(["completed", left_open["id"]])
+    since = read("/", before["wire"].pop("throughCursor"))
+    assert (since["status"], pairs(since)) == ("delta", [("still open", "3")] if number > 1 else [])
+    before["wire"]["turns"] += since["turns"]
     assert within(found, before) == before
     resumed = json_lines("follow", "--after", expected["cursor"], "--no-wait", "--json")
     assert [[event["event"], event["run"]["id"]] for event in resumed] == expected["shown"]["events"][1:]
