@@ -29,12 +29,10 @@ def shown():
         "usage": json_lines("usage", "--by", "host,model", "--json")[0]["groups"],
         "wire": json_lines("observer-read", "--project", "/", "--json")[0],
     }
-    for priced in found["runs"] + found["usage"]:
-        priced.pop("cost_usd")
-        priced.pop("unpriced_models", None)
-    for run in found["runs"]:
-        for named in (run, *run["subagents"]):
-            named.pop("machine")
+    subagents = [subagent for run in found["runs"] for subagent in run["subagents"]]
+    for entry in found["runs"] + subagents + found["usage"]:
+        for key in ("cost_usd", "unpriced_models", "machine"):
+            entry.pop(key, None)
     return found, events[0]["cursor"]
 
 
