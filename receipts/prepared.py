@@ -68,7 +68,7 @@ class Preparer:
             for step in steps:
                 # Before the output is cut, and without the command, which may have been stored long since.
                 if type(output := step.get("output")) is str:
-                    step.update(reported_in(output))
+                    step.update(reported_in(output) | step)  # What a parser has found itself stands.
             clean_diffs(draft, steps, self._redactor)
             prepared.chunks.append(pack(steps, self._redactor))
             prepared.tags += self._tags(steps)

@@ -9,6 +9,7 @@ from ...model.dates import from_iso
 from ...model.paths import is_absolute, joined
 from ..edits import CARRIAGE_RETURNS, edit_from_texts
 from ..fields import label, mapping, plan_step, string, strings
+from ..git import reported_in
 from ..protocol import PERMISSION, QUESTION
 from .messages import function_responses
 
@@ -63,7 +64,9 @@ def call_steps(call: Json, folder: str, asked_at: int | None) -> list[Json]:
     if step["status"] == "failed":
         return [step]
     if name == _SHELL:
-        return [step | _command_result(step["output"])]
+        # Git names a commit at the start of a line, where Gemini puts its label.
+        printed = re.sub("(?m)^Output: ", "", step["output"], count=1)
+        return [step | _command_result(step["output"]) | reported_in(printed)]
     if name == "write_todos":
         return [step, plan_step(arguments.get("todos"), "description")]
     return [step, *_edit(step, mapping(call.get("resultDisplay")))]

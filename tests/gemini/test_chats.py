@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.commands import turnfeed
+from tests.commands import json_lines, turnfeed
 from tests.feed.test_follow import backlog, now
 from tests.gemini.chats import TOKENS, Chat, context, header, rest
 from tests.hosts import Claude, stamp
@@ -292,3 +292,17 @@ def test_a_chat_whose_project_is_unknown_is_not_stored_beside_an_exclusion(home,
     assert runs() == [] and b"a private matter" not in stored_bytes()
     configure("")
     assert [(run.user, run.project) for run in runs()] == [("a private matter", None)]
+
+
+@pytest.mark.parametrize("before", ["", "Command: git commit -m a\nDirectory: (root)\n"])
+def test_a_commit_on_the_first_line_of_an_output_is_found(project, before):
+    chat = Chat(project)
+    chat.ask("Commit twice")
+    output = f"{before}Output: [main 1a2b3c4] a\n 1 file changed\n[main 5d6e7f8] b\nProcess Group PGID: 7"
+    chat.tool("run_shell_command", {"command": "git commit -m a a.txt && git commit -am b"}, output)
+    chat.answer("Done")
+    rest(chat.path)
+
+    [run] = json_lines("log", "--json", "--commit", "1a2b3c4")
+    assert [commit["sha"] for commit in run["commits"]] == ["1a2b3c4", "5d6e7f8"]
+    assert run["tool_calls"][0]["output"] == output
