@@ -47,9 +47,7 @@ class OpenTurn(Draft, ABC):
     @property
     @abstractmethod
     def has_final_answer(self) -> bool:
-        """Whether the model's last message has text and calls no tool, or the host marked a result as
-        final.
-        """
+        """Whether the model's last message has text and calls no tool, or the host marked a final result."""
 
 
 class Held:

@@ -1,6 +1,4 @@
-"""A path has two spellings: as text, in the hosts' files and the store, and as this process's locale has
-it.
-"""
+"""A path's two spellings: as text, in the hosts' files and the store, and in this process's locale."""
 
 from __future__ import annotations
 

@@ -85,8 +85,10 @@ class PlanEntry(NamedTuple):
 
 
 class AgentRun(NamedTuple):
-    """Times are ISO 8601 in UTC. Usage, models, cost, changes, commits and pull requests include those of
-    the run's sub-agents. Tool calls, messages and requests are its own.
+    """One turn of an agent. Times are ISO 8601 in UTC.
+
+    Usage, models, cost, changes, commits and pull requests include those of the run's sub-agents.
+    Tool calls, messages and requests are its own.
 
     `usage` and `cost_usd` are None, never 0, where they are unknown. `priced_usd` is the cost of all
     requests but those to `unpriced_models`.

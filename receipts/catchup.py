@@ -22,11 +22,10 @@ if TYPE_CHECKING:
 
 
 class CatchUp:
-    """`progress` is told the number of bytes after each batch, and may raise a TurnfeedError to stop the
-    work.
+    """Brings the store up to date with the hosts' files.
 
-    `heard_at` is for a hook that has fired in the thread: its host is at work, so no turn is guessed to be
-    over.
+    `progress` is told the number of bytes after each batch, and may raise a TurnfeedError to stop the work.
+    `heard_at` is for a hook that has fired in the thread: its host is at work, so no turn's end is guessed.
     """
 
     def __init__(
@@ -172,8 +171,8 @@ class CatchUp:
         """Doctor names it. With the stamp that was `seen`, it is tried again only once it has changed."""
         if seen or problem != source.problem:
             with self._store.writing():
-                update = """UPDATE sources SET problem = ?, size = ?, mtime = coalesce(?, mtime), due =
-                    NULL WHERE id = ?"""
+                update = """UPDATE sources SET problem = ?, size = ?, mtime = coalesce(?, mtime), due = NULL
+                    WHERE id = ?"""
                 self._store.run(update, problem, *(seen or (None, None)), source.id)
 
     def _log(self, code: str, source: Source, message: str) -> None:

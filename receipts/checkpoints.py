@@ -59,8 +59,8 @@ class KeptParser:
         """Needs a transaction."""
         store, source, parser = self._store, self._source, self.parser
         store.run(
-            """INSERT OR REPLACE INTO checkpoints (source, offset, probe, state, revision) VALUES (?,
-            ?, ?, ?, ?)""",
+            """INSERT OR REPLACE INTO checkpoints (source, offset, probe, state, revision)
+            VALUES (?, ?, ?, ?, ?)""",
             *(
                 source.id,
                 offset,

@@ -18,9 +18,9 @@ def add_details(store: Store, run: int, prepared: Prepared) -> None:
         store.run_many(
             """INSERT INTO requests
                 (key, run, model, tier, at, input, cache_read, cache_write, cache_write_1h, output, reasoning)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-                (input, cache_read, cache_write, cache_write_1h, output, reasoning) = (?6, ?7, ?8, ?9, ?10,
-                ?11)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET input = ?6, cache_read = ?7, cache_write = ?8, cache_write_1h = ?9,
+                output = ?10, reasoning = ?11
             WHERE run = ?2 AND ?10 >= output""",
             [
                 (key, run, r.model, r.tier, r.at, r.input, r.cache_read, r.cache_write)

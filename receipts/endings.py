@@ -93,9 +93,7 @@ def due_while_busy() -> int:
 
 
 def end_stranded_runs(store: Store) -> None:
-    """End the open runs that no source holds: a killed recorder's at once, and any other after a silent
-    day.
-    """
+    """End the open runs that no source holds: a killed recorder's at once, others after a silent day."""
     for run in store.all(StoredRun, "WHERE status = 'open' AND source IS NULL"):
         state = _recorder_state(store, run)
         if state == GONE or (state == UNKNOWN and run.active_at + _DAY_MS <= now()):

@@ -1,6 +1,4 @@
-"""What the ACP recorder stores: a prompt as a run of its own, or its launch's id on a run from a host's
-file.
-"""
+"""What the ACP recorder stores: a prompt as a run of its own, or its launch's id on a host's run."""
 
 from __future__ import annotations
 
@@ -79,9 +77,7 @@ def _store_own_run(store: Store, prompt: Prompt, draft: Draft, launch: str) -> N
 
 
 def claim_run(store: Store, thread: int, prompt: Prompt, launch: str) -> str | None:
-    """The id of the thread's first run to start after the prompt was sent, which is the launch's from now
-    on.
-    """
+    """Give the launch the thread's first run to start after the prompt was sent. Returns that run's id."""
     unclaimed = f"{_ASKED} AND launch IS NULL AND started_at BETWEEN ? AND ? ORDER BY started_at"
     run = store.first(StoredRun, unclaimed, thread, prompt.sent_at, prompt.ended_at or now())
     if run:

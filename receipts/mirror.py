@@ -1,8 +1,7 @@
 """A catch-up that stays in memory, for readers that cannot or may not write.
 
-The mirror is a database with the store's schema, and a copy of its rows but for steps, tokens and the texts
-of
-ended runs. The same catch-up runs on it, so it yields the same receipts and cursors as the store will.
+The mirror is a database with the store's schema, and a copy of its rows but for steps, tokens and ended
+runs' texts. The same catch-up runs on it, so it yields the same receipts and cursors as the store will.
 """
 
 from __future__ import annotations
@@ -69,6 +68,6 @@ def mirror_of(disk: Store | None, home: str, project: str | None, in_full: Colle
 
 def _copy(mirror: Store, table: str, condition: str, *values: str) -> None:
     columns = ", ".join(mirror.column("SELECT name FROM pragma_table_info(?, 'main')", table))
-    copy = f"""INSERT OR REPLACE INTO main.{table} ({columns}) SELECT {columns} FROM disk.{table} WHERE
-        {condition}"""
+    copy = f"""INSERT OR REPLACE INTO main.{table} ({columns}) SELECT {columns} FROM disk.{table}
+        WHERE {condition}"""
     mirror.run(copy, *values)

@@ -33,8 +33,8 @@ class Link(NamedTuple):
 def broken_chains(store: Store) -> dict[int, list[Link]]:
     """By thread. Ask before anything more is published."""
     threads = store.column(
-        """SELECT id FROM threads t WHERE length !=
-        (SELECT count(*) FROM receipts WHERE thread = t.id AND run AND project AND chain != '')"""
+        """SELECT id FROM threads t WHERE length != (
+            SELECT count(*) FROM receipts WHERE thread = t.id AND run AND project AND chain != '')"""
     )
     return {thread: _links(store, thread_by_id(store, thread)) for thread in threads}
 

@@ -122,8 +122,8 @@ def register(store: Store, finding: Finding) -> None:
     _take_over_if_moved(store, path, thread, identity.part)
     store.run(
         """INSERT INTO sources (path, host, thread, part, is_copy) VALUES (?1, ?2, ?3, ?4, ?5)
-        ON CONFLICT DO UPDATE SET thread = ?3, part = ?4, is_copy = ?5, size = NULL, mtime = NULL, problem =
-        NULL
+        ON CONFLICT DO UPDATE
+        SET thread = ?3, part = ?4, is_copy = ?5, size = NULL, mtime = NULL, problem = NULL
         WHERE thread IS NULL""",
         *(path, finding.host, thread, identity.part, identity.is_copy),
     )

@@ -53,8 +53,9 @@ def _drop_doubled_requests(store: Store, run: StoredRun) -> None:
     root = store.value("SELECT coalesce(root, id) FROM runs WHERE id = ?", run.id)
     for stand_in in store.all(StoredRun, "WHERE parent = ? AND source IS NULL AND launch IS NOT NULL", root):
         store.run(
-            """DELETE FROM requests WHERE run = ?1 AND (at <= ?2 OR at >= ?3 OR (input, cache_read, output)
-                IN (SELECT input, cache_read, output FROM requests WHERE run = ?4))""",
+            """DELETE FROM requests WHERE run = ?1 AND (at <= ?2 OR at >= ?3
+                OR (input, cache_read, output) IN (
+                    SELECT input, cache_read, output FROM requests WHERE run = ?4))""",
             *(stand_in.id, stand_in.started_at, stand_in.at, run.id),
         )
         store.run("INSERT OR IGNORE INTO unpriced (run) VALUES (?)", stand_in.id)

@@ -67,8 +67,8 @@ def insert_run(store: Store, draft: Draft, thread: int, source: int | None, revi
 
     at = draft.started_at or 0
     id = store.value(
-        """INSERT INTO runs (digest, thread, source, status, audience, active_at, at, metered, revision,
-        redaction)
+        """INSERT INTO runs
+            (digest, thread, source, status, audience, active_at, at, metered, revision, redaction)
         VALUES (?, ?, ?, 'open', ?, ?, ?, ?, ?, ?) RETURNING id""",
         *(draft.id, thread, source, draft.audience, at, at, draft.metered, revision, REDACTION),
     )

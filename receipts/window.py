@@ -108,8 +108,8 @@ def _append(store: Store, thread: int, length: int, receipts: list[Receipt]) -> 
         chain = next_link(chain, receipt.digest, receipt.fingerprint)
         length, at = length + 1, max(at, receipt.at)
         store.run(
-            """INSERT INTO receipts (thread, position, run, project, seq, at, chain, user_sha256,
-            assistant_sha256)
+            """INSERT INTO receipts
+                (thread, position, run, project, seq, at, chain, user_sha256, assistant_sha256)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             *(thread, length, receipt.run, receipt.project, receipt.seq, at, chain),
             *(receipt.user_sha256, receipt.assistant_sha256),

@@ -1,5 +1,6 @@
-"""Claude Code. A thread is `projects/<folder>/<session id>.jsonl`, and each sub-agent has a file of its
-own.
+"""Claude Code.
+
+A thread is `projects/<folder>/<session id>.jsonl`, and each sub-agent has a file of its own.
 """
 
 from __future__ import annotations

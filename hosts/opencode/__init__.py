@@ -72,8 +72,10 @@ class OpenCode(Host):
         return ["opencode", "--session", thread]
 
     def marking(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
-        """The one variable that OpenCode records is its workspace, and it refuses to resume a session whose
-        workspace it does not know. So that is the last resort, after a plugin for this process alone.
+        """By a plugin for this process alone or, as a last resort, by the workspace.
+
+        That is the one variable that OpenCode records, but it refuses to resume a session whose workspace
+        it does not know.
         """
         import json
         from pathlib import Path
