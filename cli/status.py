@@ -28,7 +28,7 @@ def main(argv: list[str]) -> int:
     else:
         from .status_table import print_statuses
 
-        print_statuses(statuses)
+        print_statuses(statuses, selection)
     return 0
 
 

@@ -9,9 +9,9 @@ from ..model.clock import now, to_iso
 from ..model.dates import from_iso
 from ..model.run import ToolCall
 from ..model.status import NewestRun, ThreadStatus
+from ..runs.selection import Selection
 from .tables import call_subject, clip, dollars, line_width, local_time, one_line, print_table, project_name
 
-NOBODY = "No agent is running, and none has exited in the last hour."
 NUMERIC = ("FOR", "EST. COST")
 # What a narrow terminal goes without, in this order. The last column is what the person came for.
 _SPARE = ("BRANCH", "EST. COST", "TITLE", "PANE", "HOST", "FOR")
@@ -21,11 +21,16 @@ _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000))
 _MAX_DETAIL = 500
 
 
-def print_statuses(statuses: Sequence[ThreadStatus]) -> None:
+def print_statuses(statuses: Sequence[ThreadStatus], selection: Selection) -> None:
     if statuses:
         print_table(*table_of(statuses, line_width()), NUMERIC)
     else:
-        print(NOBODY)
+        print(nobody(selection))
+
+
+def nobody(selection: Selection) -> str:
+    agent = "agent that matches" if any(selection) else "agent"
+    return f"No {agent} is running, and none has exited in the last hour."
 
 
 def table_of(statuses: Sequence[ThreadStatus], width: int) -> tuple[list[str], list[list[str]]]:

@@ -17,8 +17,9 @@ from ..model.errors import TurnfeedError
 from ..model.status import ThreadStatus
 from ..model.text import json_line
 from ..recorder.child import on_stop_signals
+from ..runs.selection import Selection
 from .hand_over import Stopped
-from .status_table import NOBODY, NUMERIC, print_statuses, table_of
+from .status_table import NUMERIC, nobody, print_statuses, table_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -64,7 +65,7 @@ def _print_changed_tables(board: Board) -> None:
     shown = None
     for statuses in board.changes(_check_reader):
         if statuses != shown:
-            print_statuses(shown := statuses)
+            print_statuses(shown := statuses, board.selection)
             print(flush=True)
 
 
@@ -92,7 +93,7 @@ def _draw(board: Board) -> None:
             size, drawn_at = _size(), time.monotonic()
             if (picture := (size, table_of(statuses, size.columns))) != drawn:
                 live.console.size = size.columns, size.lines
-                live.update(_fitted(statuses, size.columns, size.lines), refresh=True)
+                live.update(_fitted(statuses, board.selection, size.columns, size.lines), refresh=True)
                 drawn = picture
 
 
@@ -102,14 +103,14 @@ def _size() -> os.terminal_size:
     return size if size.columns and size.lines else os.terminal_size((80, 24))
 
 
-def _fitted(statuses: list[ThreadStatus], width: int, height: int) -> RenderableType:
+def _fitted(statuses: list[ThreadStatus], selection: Selection, width: int, height: int) -> RenderableType:
     from rich.console import Group
     from rich.text import Text
 
     from .terminal import fitted_table
 
     if not statuses:
-        return Text(NOBODY)
+        return Text(nobody(selection))
     # The header may take two lines.
     room = len(statuses) if len(statuses) + 2 <= height else max(height - 3, 1)
     table = fitted_table(*table_of(statuses[:room], width), width, NUMERIC)

@@ -50,7 +50,7 @@ class Board:
     """Use it in a `with` block, which closes its connections. `check` is called at times, and may raise."""
 
     def __init__(self, home: str, read_only: bool, selection: Selection, check: Callable[[], None]) -> None:
-        self._home, self._read_only, self._selection, self._check = home, read_only, selection, check
+        self._home, self._read_only, self.selection, self._check = home, read_only, selection, check
         self._disk: Store | None = None
         self._reader: _Reader | None = None
         self._rosters: dict[tuple[str, str], Roster] = {}
@@ -195,7 +195,7 @@ class Board:
         if not (self._reader and self._reader.store is self._disk):
             self._close_stores()
             self._disk = open_store(self._home, patience=_PATIENCE)
-            self._reader = _Reader(self._disk, self._selection, self._check)
+            self._reader = _Reader(self._disk, self.selection, self._check)
         self._commits = others_commits(self._reader.store)
         return self._reader
 
@@ -215,7 +215,7 @@ class Board:
         else:
             mirror = empty_store(self._home)
         self._reader, self._processes = (
-            _Reader(mirror, self._selection, self._check),
+            _Reader(mirror, self.selection, self._check),
             self._processes if disk else {},
         )
         return self._reader

@@ -301,3 +301,7 @@ def test_new_requests_are_priced_without_loading_the_prices_again(claude):
     assert ("psutil" in modules) != is_linux()
     configure('[prices."claude-sonnet-4-5"]\ninput = 1000000\noutput = 0')
     assert status()[0]["cost_usd"] == 20
+
+
+def test_an_empty_table_says_that_it_is_filtered():
+    assert turnfeed("status", "--host", "codex").stdout.startswith("No agent that matches is running")
