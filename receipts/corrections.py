@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from .. import hosts
 from ..model.clock import now
-from ..model.draft import Addendum, Change, Draft, Retraction, Revert
+from ..model.draft import WIRE, Addendum, Change, Draft, Retraction, Revert
 from ..model.paths import native
 from ..model.redact import REVISION as REDACTION
 from . import details, events, family, identity, window
@@ -30,6 +30,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
+    from ..hosts.parser import OpenTurn
     from ..hosts.protocol import Records
     from ..model.saved import Json
 
@@ -199,16 +200,25 @@ class Correction:
                 # Such a turn may get its id only as it ends.
                 same_start = "WHERE source = ? AND started_at = ? ORDER BY id DESC"
                 run = store.first(StoredRun, same_start, self._source.id, turn.started_at)
-            if run and run.id not in self.seen and run.guessed and run.source == self._source.id:
-                if run.status == "interrupted" or (run.status == "completed" and turn.has_final_answer):
-                    reason = store.value("SELECT stop_reason FROM runs WHERE id = ?", run.id)
-                    parser.guess_again(turn, gone=reason == "host_exited")
+            if run and run.source == self._source.id and self._may_end_anew(run, turn):
+                reason = store.value("SELECT stop_reason FROM runs WHERE id = ?", run.id)
+                parser.guess_again(turn, gone=reason == "host_exited")
+
+    def _may_end_anew(self, run: StoredRun, turn: OpenTurn) -> bool:
+        """An ending that the recorder was told of stands, and so does a completion that is on the wire."""
+        if run.id in self.seen:
+            return False
+        if run.status != "completed":
+            return bool(run.guessed) and run.status == "interrupted"
+        return bool(run.guessed) if turn.has_final_answer else run.audience < WIRE and not run.launch
 
     def _void_phantoms(self) -> None:
         """A run whose first record is still there, but starts no turn, never was one."""
         store, still_open = self._store, {turn.id for turn in self._kept.parser.open.values()}
         for run in store.all(StoredRun, "WHERE source = ? AND id <= ?", self._source.id, self._newest):
-            is_old = run.id not in self.seen and run.revision < self._provenance.revision
+            # A turn from the old parser's checkpoint may have been stored only as the new one ended it.
+            is_inherited = run.guessed and run.status == "interrupted" and run.digest not in still_open
+            is_old = run.id not in self.seen and (run.revision < self._provenance.revision or is_inherited)
             if is_old and run.started_at in self._starts_found and not run.is_erased:
                 details.drop_details(store, [run.id])
                 store.run("UPDATE runs SET status = ? WHERE id = ?", VOID, run.id)

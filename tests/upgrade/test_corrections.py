@@ -59,6 +59,29 @@ def test_a_last_prompt_that_got_no_answer_is_corrected_too(old, project):
     assert ([run["user"] for run in upgraded], upgraded) == (["one"], json_lines("export"))
 
 
+def echo(project):
+    claude = Claude(project)
+    claude.ask("<local-command-caveat>Caveat: The messages below...</local-command-caveat>", isMeta=True)
+    claude.user("Unknown skill: buddy")
+
+
+def sub_agent_that_only_thought(project):
+    agent = Claude(project)
+    agent.path = agent.path.with_suffix("") / "subagents/agent-a1.jsonl"
+    agent.path.parent.mkdir(parents=True)
+    agent.ask("count", isSidechain=True)
+    agent.reply([{"type": "thinking", "thinking": "Hm."}], "end_turn", isSidechain=True)
+
+
+@pytest.mark.parametrize(("write", "statuses"), [(echo, []), (sub_agent_that_only_thought, ["interrupted"])])
+def test_what_the_old_parser_mistook_at_a_file_s_end_is_corrected(write, statuses, old, project):
+    write(project)
+    old("import")
+    upgraded = json_lines("export")
+    shutil.rmtree(store_home())
+    assert ([run["status"] for run in upgraded], upgraded) == (statuses, json_lines("export"))
+
+
 def prompt_to(host, thread, text):
     blocks = [{"type": "text", "text": text}]
     return Prompt("0" * 64, host, thread.id, str(thread.project), blocks, now() - 5)
