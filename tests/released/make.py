@@ -19,6 +19,10 @@ from turnfeed.receipts.paths import store_home
 from turnfeed.receipts.schema import MIGRATIONS
 
 
+def lasting(entry):
+    return {key: entry[key] for key in entry if key not in ("cost_usd", "unpriced_models", "machine")}
+
+
 def shown():
     """All that a store shows, but for costs, which follow the price list, and this machine's name."""
     events = json_lines("follow", "--from-start", "--no-wait", "--json")
@@ -29,11 +33,7 @@ def shown():
         "usage": json_lines("usage", "--by", "host,model", "--json")[0]["groups"],
         "wire": json_lines("observer-read", "--project", "/", "--json")[0],
     }
-    subagents = [subagent for run in found["runs"] for subagent in run["subagents"]]
-    for entry in found["runs"] + subagents + found["usage"]:
-        for key in ("cost_usd", "unpriced_models", "machine"):
-            entry.pop(key, None)
-    return found, events[0]["cursor"]
+    return json.loads(json.dumps(found), object_hook=lasting), events[0]["cursor"]
 
 
 def fill(home):
