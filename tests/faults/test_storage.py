@@ -17,7 +17,8 @@ from tests.wire import checked, cursor, failure, pairs, read
 from turnfeed.feed import Feed
 from turnfeed.receipts.paths import store_home
 
-NOISE = random.Random(1).randbytes(200_000).hex()
+# Too much for the disk, but not so long that a hook leaves it to the next catch-up.
+NOISE = random.Random(1).randbytes(150_000).hex()
 
 
 def first_turn(project, **options):
