@@ -86,12 +86,21 @@ def run(argv: list[str]) -> int:
         if sys.stdout:
             sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes stdout once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        _give_up_stdout()
         return 141
     except (Exception, KeyboardInterrupt) as error:
         status = getattr(command, "report", _report)(error)
+        try:
+            if sys.stdout:
+                sys.stdout.flush()
+        except OSError:
+            _give_up_stdout()
     return status
+
+
+def _give_up_stdout() -> None:
+    """Python flushes it once more as it exits, and would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def module_of(command: str) -> ModuleType:

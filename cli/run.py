@@ -22,6 +22,7 @@ from ..receipts.opening import open_unchanged
 from ..receipts.paths import config_file, store_home
 from ..receipts.store import Store
 from ..receipts.stored_runs import find_run
+from ..receipts.titles import refresh_titles
 from ..recorder.child import on_stop_signals
 from ..recorder.client import Client, Task, explain
 from ..recorder.launch import Launch
@@ -147,4 +148,8 @@ def _run_of(prompt: Prompt, launch: str, config: Config) -> AgentRun:
 
 def _ended(store: Store, id: str) -> AgentRun | None:
     run = find_run(store, id)
-    return next(load_runs(store, [run.id]), None) if run and run.status != "open" else None
+    if not run or run.status == "open":
+        return None
+    with suppress(StoreError):
+        refresh_titles(store)
+    return next(load_runs(store, [run.id]), None)

@@ -67,6 +67,14 @@ def test_with_stdout_closed_no_event_is_consumed(codex):
     assert "one" in turnfeed(*BACKLOG, "--no-wait").stdout
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+def test_a_full_stdout_gives_one_message_and_consumes_nothing(codex):
+    command = ["sh", "-c", '"$@" >/dev/full', "sh", TURNFEED, *BACKLOG, "--no-wait"]
+    done = subprocess.run(command, capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+    assert "one" in turnfeed(*BACKLOG, "--no-wait").stdout
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP, "timeout"])
 def test_the_command_ends_with_the_follower_and_the_cursor_stays(how, codex, home):
     command = "(trap '' TERM; sleep 600 & echo $$ $! >pids.new; mv pids.new pids; wait); exit 0"

@@ -22,7 +22,8 @@ class Terminal:
         return subprocess.run(command, cwd=os.environ["TMPDIR"], capture_output=True, text=True, check=check)
 
     def screen(self):
-        return self.tmux("capture-pane", "-p").stdout
+        """Empty once the program has left."""
+        return self.tmux("capture-pane", "-p", check=False).stdout
 
     def expect(self, text):
         eventually(lambda: text in self.screen(), self.screen)
