@@ -42,9 +42,10 @@ def test_an_image_and_a_script_that_throws_are_tool_calls(codex, project):
 
 def test_a_sub_agent_is_part_of_its_parents_run(codex, model):
     def answer(request):
-        outputs = sum(item.get("type") == "function_call_output" for item in request["input"])
-        if not outputs:
+        # The child inherits the call that spawned it, so only its task tells it from its parent.
+        if any(item.get("type") == "agent_message" and "NEW_TASK" in str(item) for item in request["input"]):
             return "The child is done."
+        outputs = sum(item.get("type") == "function_call_output" for item in request["input"])
         return Call("wait_agent", {"timeout_ms": 10000}, "collaboration") if outputs == 1 else "Done."
 
     spawn = Call("spawn_agent", {"task_name": "helper", "message": "Child task"}, "collaboration")
@@ -56,6 +57,7 @@ def test_a_sub_agent_is_part_of_its_parents_run(codex, model):
         "Done.",
         [(f"collaboration.{name}_agent", "completed") for name in ("spawn", "wait")],
     )
+    assert [child["assistant"] for child in run["subagents"]] == ["The child is done."]
     assert run["usage"]["output_tokens"] == sum(s.usage.output_tokens for s in model.served if not s.side)
 
 

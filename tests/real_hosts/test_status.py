@@ -131,9 +131,18 @@ def ask_a_question(agent, model, ui):
 
 
 def press_when_settled(ui, key):
-    """The hosts ignore keys in a dialog's first moments."""
+    """The hosts ignore keys in a dialog's first moments, which on a busy machine can last for seconds."""
+
+    def is_taken():
+        ui.press(key)
+        until = time.monotonic() + 5
+        while time.monotonic() < until:
+            if all(row["state"] != "waiting" for row in status("--project", ui.folder)):
+                return True
+        return False
+
     time.sleep(1)
-    ui.press(key)
+    eventually(is_taken, ui.screen)
 
 
 def test_a_permission_granted_one_refused_and_esc(agent, model, project):
