@@ -10,8 +10,8 @@ Invariants:
 from __future__ import annotations
 
 import json
-from hashlib import sha256
 
+from ...model.hashing import sha256
 from ..fields import epoch_ms, label, mapping, string
 from ..protocol import Records, UnknownFormat
 from .sessions import IN_ORDER, MESSAGE_BYTES, TAIL, Sessions, session_row
