@@ -9,7 +9,7 @@ from ..model.paths import storable
 from ..model.text import warn
 from ..receipts.config import Config, load_config
 from ..receipts.paths import config_file
-from ..recorder.child import on_stop_signals
+from ..recorder.child import hearing_stop_signals
 from ..recorder.launch import Launch, exit_cause
 from ..recorder.relay import Relay
 from ..recorder.runtimes import NAMES, Runtime, find_runtime
@@ -35,7 +35,7 @@ def main(argv: list[str]) -> int:
 
     launch = Launch(runtime)
     relay = Relay(launch.tap.see)
-    with on_stop_signals(relay.signal), launch:
+    with hearing_stop_signals(relay.signal), launch:
         status = relay.run(launch.start())
         launch.cause = None if relay.dismissed(status) else exit_cause(status)
     return status

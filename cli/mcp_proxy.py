@@ -6,7 +6,7 @@ import argparse
 import os
 from contextlib import closing
 
-from ..recorder.child import Child, on_stop_signals
+from ..recorder.child import Child, hearing_stop_signals
 from ..recorder.proxy import ReadLog
 from ..recorder.relay import Relay
 from ..recorder.tap import Tap
@@ -22,7 +22,7 @@ def main(argv: list[str]) -> int:
 
     tap = Tap(ReadLog(options.id_key or ["id"]))
     relay = Relay(tap.see, patient=True)
-    with on_stop_signals(relay.signal), closing(tap):
+    with hearing_stop_signals(relay.signal), closing(tap):
         # The server stays in our process group, where the agent expects to find it.
         return relay.run(Child(options.server, os.environ, own_group=False))
 

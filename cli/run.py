@@ -23,7 +23,7 @@ from ..receipts.paths import config_file, store_home
 from ..receipts.store import Store
 from ..receipts.stored_runs import find_run
 from ..receipts.titles import refresh_titles
-from ..recorder.child import on_stop_signals
+from ..recorder.child import hearing_stop_signals
 from ..recorder.client import Client, Task, explain
 from ..recorder.launch import Launch
 from ..recorder.permissions import ALLOWABLE, asking_variables
@@ -52,7 +52,7 @@ def main(argv: list[str]) -> int:
     launch.env |= asking_variables(runtime, launch.env, options.allow, dict(options.mcp))
     client = Client(launch, options.allow, stream=not options.json, ask=os.isatty(0) and os.isatty(2))
     servers = [_proxied(name, command, options.id_key, launch) for name, command in options.mcp]
-    with on_stop_signals(client.signal), launch:
+    with hearing_stop_signals(client.signal), launch:
         client.run(Task(text, servers, options.mode, options.timeout), verbose=options.verbose)
 
     prompt = launch.recording.last

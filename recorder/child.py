@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -128,6 +129,31 @@ def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def hearing_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
+    """For a main thread that waits with no time limit: `handle` is called on another thread.
+
+    Python runs a handler only on the main thread, and a signal that comes just before a wait begins does
+    not end it. On Windows none does.
+    """
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+
+    def listen() -> None:
+        with receiver:
+            while number := receiver.recv(1):
+                handle(number[0])
+
+    in_background(listen)
+    before = signal.set_wakeup_fd(sender.fileno())
+    try:
+        with on_stop_signals(lambda _: None):
+            yield
+    finally:
+        signal.set_wakeup_fd(before)
+        sender.close()
 
 
 def _watch(group: int) -> subprocess.Popen[bytes] | None:

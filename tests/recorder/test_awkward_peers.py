@@ -1,6 +1,8 @@
 """Agents, servers, collectors and pipes that do not play along."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -13,10 +15,11 @@ import pytest
 from tests.commands import TURNFEED, start, turnfeed
 from tests.recorder import fake_agent
 from tests.recorder.collector import OtlpCollector
+from tests.recorder.conftest import FAKE
 from tests.recorder.processes import Peer, is_running, runs
 from tests.recorder.test_proxy import PARROT, call_parrot
 from tests.stores import stored_bytes
-from tests.waiting import PATIENCE
+from tests.waiting import PATIENCE, eventually
 
 pytestmark = pytest.mark.usefixtures("config")
 
@@ -131,3 +134,19 @@ def test_a_signal_ends_a_proxy_whose_server_left_a_talker_behind():
         process.stdout.readline()
         process.terminate()
         assert process.wait(PATIENCE) in (0, 143)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a thread has no id to send a signal to")
+@pytest.mark.parametrize("command", [("run", "fake", "hang"), ("acp", "fake"), ("mcp-proxy", "--", *FAKE)])
+def test_a_signal_that_does_not_wake_the_main_thread_still_stops_us(command):
+    """Nor does one that comes just before that thread begins to wait, which no test can time."""
+    with Peer(*command) as peer:
+        if command[0] == "run":
+            assert peer.process.stdout.readline() == "Thinking\n"
+        else:
+            peer.request("initialize")
+        threads = Path(f"/proc/{peer.process.pid}/task")
+        eventually(lambda: all(") S " in stat.read_text() for stat in threads.glob("*/stat")))
+        others = {int(thread.name) for thread in threads.iterdir()} - {peer.process.pid}
+        os.kill(min(others), signal.SIGTERM)
+        assert peer.process.wait(PATIENCE) == 143
