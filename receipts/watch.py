@@ -20,11 +20,13 @@ from .paths import MARKERS
 if TYPE_CHECKING:
     from .poller import Poller
 
-# How long a cancellation can go unnoticed.
-_SLICE = 0.25
+# How long a cancellation can go unnoticed. Waking to check is about half of an idle wait's CPU time.
+_SLICE = 0.5
 _POLL_SLICE = 0.05
 # Network file systems send no events, so a look at everything follows after a while anyway.
 _MIN_RECHECK = 5.0
+# The share of the time that those looks may take.
+_RECHECK_SHARE = 0.0002
 # How often a probe is asked, and how often at most a look at everything backs up one that suffices.
 _PROBE_SLICE = 0.125
 _MIN_UNHURRIED_POLL = 2.0
@@ -108,7 +110,7 @@ class Watcher:
     def _interval(self) -> float:
         """Between two looks at everything: the dearer they are, the rarer."""
         if self._inotify or self._poller:
-            return min(max(_MIN_RECHECK, self._cost * 2000), 60)
+            return min(max(_MIN_RECHECK, self._cost / _RECHECK_SHARE), 60)
         return min(max(_MIN_UNHURRIED_POLL, self._cost * 1000), 15)
 
     def _arm_poller(self, folders: Iterable[str], files: set[str] | None) -> bool:
