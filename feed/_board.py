@@ -23,6 +23,7 @@ from ..receipts.endings import LOOK_SECONDS
 from ..receipts.kept_open import kept_open
 from ..receipts.live import note_sightings, others_commits
 from ..receipts.opening import empty_store, open_store, open_unchanged
+from ..receipts.poller import NO_FILE, PathStamp, path_stamp
 from ..receipts.recent import Recent, database_files, homes, recent_threads, thread_folders
 from ..receipts.store import Store
 from ..receipts.stored_runs import find_run
@@ -35,8 +36,6 @@ _PATIENCE = 0.25
 _REST_SECONDS = 0.05
 # A turn is ended a moment after its host has come to rest. One that is still open by now will not be.
 _ENDING_MS = 5000
-
-_Stamp = tuple[int, int, int] | None
 
 
 class _Reader:
@@ -58,7 +57,7 @@ class Board:
         self._statuses: list[ThreadStatus] = []
         # As they were before the last look.
         self._commits = 0
-        self._stamps: dict[str, _Stamp] = {}
+        self._stamps: dict[str, PathStamp] = {}
         self._processes: dict[int, int] = {}
         self._pids: set[int] = set()
 
@@ -74,7 +73,7 @@ class Board:
         """`changed` narrows the search for threads that are not live to these files and folders."""
         if self._disk and (self._disk.replaced() or not self._disk.on_disk):
             self._close_stores()
-        stamps = {path: _stamp(path) for path in self._stamps}
+        stamps = {path: path_stamp(path) for path in self._stamps}
         if changed is not None:
             changed = changed | {storable(path) for path in stamps if stamps[path] != self._stamps[path]}
         try:
@@ -84,14 +83,14 @@ class Board:
             with kept_open():
                 self._statuses = self._look(self._mirrored(), changed)
         # A path that is new to us may have changed meanwhile, and so makes for another look.
-        self._stamps = {path: stamps.get(path) for path in self._telling_paths()}
+        self._stamps = {path: stamps.get(path, NO_FILE) for path in self._telling_paths()}
         return self._statuses
 
     def has_changed(self) -> bool:
         """Whether another look may give another answer. It is cheap enough to ask several times a second."""
         descriptors = [descriptor for roster in self._rosters.values() for descriptor in roster.descriptors()]
         return bool(
-            any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+            any(path_stamp(path) != stamp for path, stamp in self._stamps.items())
             or (self._disk and others_commits(self._disk) != self._commits)
             or not all(processes.is_running(pid, "", 0) for pid in self._pids)
             or (descriptors and _is_readable(descriptors))
@@ -234,14 +233,6 @@ def _shown(sightings: Sightings) -> list[tuple[str, str]]:
 
 def _urgency(sighting: Sighting) -> tuple[bool, bool, bool, int]:
     return sighting.is_hidden, sighting.is_waiting, sighting.state == BUSY, sighting.since
-
-
-def _stamp(path: str) -> _Stamp:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def _is_readable(descriptors: list[int]) -> bool:

@@ -38,7 +38,6 @@ class LiveEvents:
         self._lasting = set(self._told)
         self._held: dict[tuple[str, str], float] = {}
         self._starting: list[AgentRun] = []
-        self._due = 0.0
 
     @property
     def pause(self) -> float | None:
@@ -46,16 +45,12 @@ class LiveEvents:
 
     def look(self, changed: set[str] | None) -> None:
         """Call it before asking the store for its endings, so that each start follows the last ending."""
-        # A follower that polls wakes far more often than anything changes.
-        if changed is None and time.monotonic() < self._due and not self.board.has_changed():
+        # While a turn is open, the follower wakes twice a second whether or not anything has changed.
+        if changed == set() and self.board.pause is None and not self.board.has_changed():
             return
         self._statuses = self.board.look(changed)
-        self._due = time.monotonic() + (self.pause or _CALL_SECONDS)
-        new = [
-            s.run.id
-            for s in self._statuses
-            if s.run and s.run.status == "open" and s.run.id not in self._started
-        ]
+        runs = [status.run for status in self._statuses if status.run]
+        new = [run.id for run in runs if run.status == "open" and run.id not in self._started]
         self._starting = sorted(
             filter(None, map(self.board.followed_run, new)), key=lambda run: run.started_at or ""
         )

@@ -17,7 +17,10 @@ _NEWEST = 24
 _FEWEST_OTHERS = 25
 # Every path has had its turn after so many looks.
 _LOOKS_A_ROUND = 40
-_GONE = (0, -1)
+
+# The time of the last write comes first, so that the greatest stamp is the newest.
+PathStamp = tuple[int, ...]
+NO_FILE: PathStamp = ()
 
 
 class Poller:
@@ -25,7 +28,7 @@ class Poller:
 
     def __init__(self, always: list[str]) -> None:
         self._always = always
-        self._stamps = {path: _stamp(path) for path in always}
+        self._stamps = {path: path_stamp(path) for path in always}
         self._folders: set[str] = set()
         self._takes_whole_folders = False
         self._newest: list[str] = []
@@ -53,7 +56,7 @@ class Poller:
         for _ in range(min(len(self._others), max(_FEWEST_OTHERS, len(self._others) // _LOOKS_A_ROUND))):
             paths.append(self._others[0])
             self._others.rotate(-1)
-        changed = {path: stamp for path in paths if (stamp := _stamp(path)) != self._stamps[path]}
+        changed = {path: stamp for path in paths if (stamp := path_stamp(path)) != self._stamps[path]}
         self._stamps |= changed
         folders = changed.keys() & self._folders
         for folder in folders:
@@ -65,7 +68,7 @@ class Poller:
     def _add(self, paths: Iterable[str]) -> None:
         for path in paths:
             if path not in self._stamps:
-                self._stamps[path] = _stamp(path)
+                self._stamps[path] = path_stamp(path)
                 self._others.append(path)
 
     def _add_content(self, folder: str) -> None:
@@ -77,9 +80,10 @@ class Poller:
         self._newest = nlargest(_NEWEST, self._others, key=self._stamps.__getitem__)
 
 
-def _stamp(path: str) -> tuple[int, int]:
+def path_stamp(path: str) -> PathStamp:
+    """It changes when a file is written, replaced or made readable, or a folder's names change."""
     try:
         status = os.stat(path)
     except OSError:
-        return _GONE
-    return status.st_mtime_ns, status.st_size
+        return NO_FILE
+    return status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino

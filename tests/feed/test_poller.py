@@ -52,7 +52,7 @@ def test_a_folder_that_does_not_exist_yet(project):
 
 
 def test_a_look_stamps_few_of_many_files(project, files, monkeypatch):
-    watcher, stamped, stamp = watching(project), [], poller._stamp
-    monkeypatch.setattr(poller, "_stamp", lambda path: stamped.append(path) or stamp(path))
+    watcher, stamped, stamp = watching(project), [], poller.path_stamp
+    monkeypatch.setattr(poller, "path_stamp", lambda path: stamped.append(path) or stamp(path))
     assert watcher.changes() == set()
     assert 0 < len(stamped) < 60

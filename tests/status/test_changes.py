@@ -9,7 +9,9 @@ from tests.commands import TURNFEED, json_lines, start, turnfeed
 from tests.real_hosts.terminal import terminal_of
 from tests.status.agents import Lines, LiveClaude, daemon, following
 from tests.waiting import PATIENCE, eventually
-from turnfeed.feed import Feed, InputError
+from turnfeed.feed import Cancelled, Feed, InputError
+from turnfeed.feed._board import Board
+from turnfeed.receipts.watch import Watcher
 
 ALL = "started,waiting,completed,interrupted,failed"
 
@@ -117,6 +119,22 @@ def test_a_wait_is_told_with_the_call_that_is_written_after_it(claude):
     assert (kind, run.user, event.waiting_for) == ("waiting", "Go", "question")
     assert event.tool_call.name == "AskUserQuestion"
     events.close()
+
+
+def test_a_follower_does_not_look_at_the_board_while_nothing_changes(claude, monkeypatch):
+    claude.work("Go")
+    looks, rests, look, wait = [], [], Board.look, Watcher.wait
+
+    def rest(*given):
+        rests.append(len(looks))
+        if len(rests) > 5 and rests[-5] == rests[-1]:
+            raise Cancelled("it has come to rest")
+        return wait(*given)
+
+    monkeypatch.setattr(Board, "look", lambda *given: looks.append(1) or look(*given))
+    monkeypatch.setattr(Watcher, "wait", rest)
+    with pytest.raises(Cancelled):
+        next(Feed().follow(events=["waiting"], timeout=PATIENCE))
 
 
 def test_the_default_is_the_endings_alone(claude):
