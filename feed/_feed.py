@@ -14,8 +14,6 @@ from ._results import Page, Wake
 from ._view import View
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
     from ..model.run import AgentRun
     from ..model.status import ThreadStatus
     from ..runs.reports import Reports
@@ -87,13 +85,7 @@ class Feed:
         limit: int | None = None,
         timeout: float | None = None,
         cancel: Signal | None = None,
-        repo: str | os.PathLike[str] | None = None,
-        thread: str | None = None,
-        host: str | None = None,
-        branch: str | None = None,
-        machine: str | None = None,
-        since: datetime | None = None,
-        until: datetime | None = None,
+        **filters: Unpack[Filters],
     ) -> Generator[Event, None, None]:
         """Every run as it ends: from this call on, past the cursor `after`, or `from_start`.
 
@@ -108,18 +100,7 @@ class Feed:
         """
         from ._follow import Wanted, follow, kinds_of
 
-        selection = self._selection(
-            {
-                "repo": repo,
-                "thread": thread,
-                "host": host,
-                "branch": branch,
-                "machine": machine,
-                "since": since,
-                "until": until,
-            }
-        )
-        stream, wanted = self._stream(cancel), Wanted(selection, kinds_of(events))
+        stream, wanted = self._stream(cancel), Wanted(self._selection(filters), kinds_of(events))
         return follow(stream, wanted, after, from_start, cursor_file, wait, limit, timeout)
 
     async def afollow(self, after: str | None = None, **options: Any) -> AsyncGenerator[Event, None]:
@@ -170,11 +151,11 @@ class Feed:
 
     def run(self, id: str) -> AgentRun:
         """One run of any project, by its id or a unique start of it. "last" is the project's newest."""
-        for newest in self.runs(limit=1) if id == "last" else ():
+        if id != "last":
+            return self._reports().run(id)
+        for newest in self.runs(limit=1):
             return newest
-        if id == "last":
-            raise InputError("there is no run yet")
-        return self._reports().run(id)
+        raise InputError("there is no run yet")
 
     def search(
         self, words: str, *, limit: int | None = None, **filters: Unpack[Filters]
@@ -199,8 +180,11 @@ class Feed:
         from ..runs.selection import Selection
         from ._options import Filters
 
-        for name in set(filters) - Filters.__optional_keys__:
-            raise TypeError(f"there is no filter named {name!r}")
+        for name, value in filters.items():
+            if name not in Filters.__optional_keys__:
+                raise TypeError(f"there is no filter named {name!r}")
+            if value == "":
+                raise InputError(f"the filter {name!r} is empty")
         repo, times = filters.get("repo"), (filters.get("since"), filters.get("until"))
         since, until = (None if moment is None else round(moment.timestamp() * 1000) for moment in times)
         return Selection(

@@ -93,7 +93,7 @@ class Stream(NamedTuple):
         return LiveEvents(stack.enter_context(Board(self.home, self.read_only, selection, self.check)))
 
     def events(
-        self, place: Place, selection: Selection, live: LiveEvents | None, wait: bool, deadline: float
+        self, place: Place, wanted: Wanted, live: LiveEvents | None, wait: bool, deadline: float
     ) -> Generator[Event, None, None]:
         """`deadline` is on the monotonic clock."""
         with ExitStack() as stack:
@@ -109,7 +109,8 @@ class Stream(NamedTuple):
                     live.look(changed)
                 if (end := last_seq(store)) > place.seq:
                     costs.notice_config()
-                    for number, event in enumerate(_deliveries(store, costs, place, end, selection)):
+                    endings = _deliveries(store, costs, place, end, wanted, of_all_kinds=live is not None)
+                    for number, event in enumerate(endings):
                         self.check()
                         if number and time.monotonic() > deadline:
                             raise TimeoutError("the time ran out")
@@ -172,6 +173,8 @@ def follow(
     """Not itself a generator, so that "now" is the moment of the call."""
     if after is not None and (from_start or cursor_file is not None):
         raise InputError("a cursor cannot be combined with a cursor file, or with following from the start")
+    if limit is not None and limit < 0:
+        raise InputError("the limit must not be negative")
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     with ExitStack() as stack:
         file = None if cursor_file is None else _cursor_file(cursor_file)
@@ -184,7 +187,7 @@ def follow(
         resources = stack.pop_all()
 
     def advancing() -> Generator[Event, None, None]:
-        with resources, closing(stream.events(place, wanted.selection, live, wait, deadline)) as events:
+        with resources, closing(stream.events(place, wanted, live, wait, deadline)) as events:
             for event in islice((event for event in events if event.event in wanted.kinds), limit):
                 yield event
                 if file and event.event in ENDINGS:
@@ -221,19 +224,22 @@ def _claimed(store: Store, place: Place) -> Place:
 
 
 def _deliveries(
-    store: Store, costs: Costs, place: Place, end: int, selection: Selection
+    store: Store, costs: Costs, place: Place, end: int, wanted: Wanted, *, of_all_kinds: bool
 ) -> Generator[Event, None, None]:
-    backlog, is_durable = Backlog(store, selection, place.since, end), False
+    """Live events take their order and their cursors from the endings `of_all_kinds`."""
+    backlog, is_durable = Backlog(store, wanted.selection, place.since, end), False
     while event := backlog.next_after(place.seq):
-        if (event.pruned or 0) > place.markers:
+        place, is_wanted = place._replace(seq=event.seq, run=event.digest[:8]), event.kind in wanted.kinds
+        if is_wanted and (event.pruned or 0) > place.markers:
             raise CursorError("the cursor is behind runs that were pruned; start again, without it")
+        if not (is_wanted or of_all_kinds):
+            continue
         if not is_durable:
             with suppress(StoreUnwritable):
                 refresh_titles(store)
             # Whoever is given a cursor may save it, and it must not be ahead of the store after a power loss.
             store.sync()
             is_durable = True
-        place = place._replace(seq=event.seq, run=event.digest[:8])
         for run in load_runs(store, [event.run], costs):
             yield Event(event.kind, str(place), run)  # type: ignore[arg-type]
 

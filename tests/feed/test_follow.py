@@ -8,7 +8,7 @@ import pytest
 from tests.commands import json_lines, start, turnfeed
 from tests.hosts import Claude, Codex
 from tests.waiting import eventually
-from turnfeed.feed import CursorError, Feed
+from turnfeed.feed import CursorError, Feed, InputError
 from turnfeed.receipts import watch
 
 
@@ -196,3 +196,21 @@ def test_a_timeout_ends_a_backlog_too(project):
     for user in ("one", "two"):
         codex.turn(user, "ok")
     assert len(json_lines("follow", "--from-start", "--timeout", 0, "--json", status=124)) == 1
+
+
+@pytest.mark.parametrize("events", ["failed", "failed,started"])
+def test_pruned_events_of_a_kind_that_is_not_wanted_are_no_gap(events, project):
+    after, codex = now(), live(Codex, project)
+    codex.turn("not wanted", "1")
+    turnfeed("prune", "--before", "0d", "--yes")
+    codex.ask("broken")
+    codex.event("task_complete", error={"message": "HTTP 400"})
+    [line] = json_lines("follow", "--json", "--after", after, "--events", events, "--limit", 1)
+    assert line["run"]["user"] == "broken"
+
+
+@pytest.mark.parametrize("options", [{"thread": ""}, {"repo": ""}, {"host": ""}, {"limit": -1}])
+def test_a_bad_argument_is_refused_at_the_call(options):
+    for method in (Feed().follow, Feed().runs):
+        with pytest.raises(InputError):
+            method(**options)
