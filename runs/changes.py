@@ -179,7 +179,7 @@ def relative_path(path: str, root: str | None) -> str:
         path, root = path.replace("\\", "/"), root.replace("\\", "/")
         return path[len(root) + 1 :] if path.lower().startswith(f"{root.lower()}/") else path
     inside = os.path.join(root or "\0", "")
-    if not path.startswith(inside) and os.path.isabs(path):
+    if not path.startswith(inside) and os.path.isabs(path) and "\0" not in path:
         # The root is a real path, and the agent may have come to it through a link.
         real = os.path.join(resolved(os.path.dirname(path)), os.path.basename(path))
         path = real if real.startswith(inside) else path

@@ -467,3 +467,12 @@ def test_the_recipes_in_the_docs(ci, home):
     gh = "gh() { mkdir -p exports/one; cp ci/runs.jsonl exports/one; }\n"
     assert shell(gh + download).startswith(printed)
     assert "\nci " in shell(by_hand)
+
+
+def test_a_path_that_no_file_can_have_does_not_stop_the_reports(ci):
+    ci.claude().turn("edit", "done")
+    [run] = parsed(ci.export())
+    edit = {"id": "e", "call": "c", "at": 1, "path": "/a\0/b", "kind": "add", "added": 1, "removed": 0}
+    run["capture"]["edits"] = [edit | {"diff": "@@ -0,0 +1 @@\n+b\n"}]
+    take(json.dumps(run).encode())
+    assert "+1 -0" in turnfeed("show", "last").stdout
