@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from ..model.suggestions import did_you_mean
@@ -58,15 +58,16 @@ def seconds(value: str) -> float:
     return float(value)
 
 
-def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
+class some_of:
     """For an option that takes several of `choices`, with commas."""
 
-    def parse(value: str) -> list[str]:
+    def __init__(self, choices: Collection[str]) -> None:
+        self.choices = choices
+
+    def __call__(self, value: str) -> list[str]:
         chosen = list(dict.fromkeys(word.strip() for word in value.split(",")))
         for word in chosen:
-            if word not in choices:
-                advice = did_you_mean(word, choices)
-                raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(choices)}{advice}")
+            if word not in self.choices:
+                advice = did_you_mean(word, self.choices)
+                raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(self.choices)}{advice}")
         return chosen
-
-    return parse

@@ -5,7 +5,7 @@ import re
 
 import shtab
 
-from .arguments import DESCRIBE, Described, command_parser
+from .arguments import DESCRIBE, Described, command_parser, some_of
 from .main import COMMANDS, module_of
 
 # By the name that `--help` gives a value.
@@ -31,6 +31,8 @@ def _whole_parser() -> argparse.ArgumentParser:
         for action in command._actions:
             if action.metavar in _PATHS:
                 action.complete = _PATHS[action.metavar]  # type: ignore[attr-defined]
+            elif isinstance(action.type, some_of):
+                action.choices = list(action.type.choices)
     return whole
 
 

@@ -26,7 +26,7 @@ def print_conversation(thread: ThreadSummary, runs: Iterable[AgentRun]) -> None:
         ]
         _print_part(speaker, notes, run.user)
         said = run.assistant or "".join(run.messages[-1:])
-        _print_part(run.host.capitalize(), list(_work(run)), "\n".join(filter(None, (said, run.error))))
+        _print_part(run.host, list(_work(run)), "\n".join(filter(None, (said, run.error))))
         for line in results_of(run):
             print(coloured(f"  {line}", "cyan"))
     if thread.resume:

@@ -3,12 +3,13 @@
 import sys
 
 from ..model.run import FileChange
-from ..model.text import json_line, printable, warn
+from ..model.text import printable, warn
 from ..runs.changes import relative_path
 from ..runs.patches import patch_of
 from ..runs.queries import by_prefix
 from .arguments import command_parser
 from .colours import coloured
+from .json_output import print_json
 from .reports import caught_up
 from .tables import home_relative, one_line
 
@@ -26,7 +27,7 @@ def main(argv: list[str]) -> int:
         root, changes, outside = patch_of(store, by_prefix(store, arguments.id))
     if arguments.json:
         for change in changes + outside:
-            print(json_line(change._asdict()))
+            print_json(change._asdict())
     elif not changes and not outside:
         warn("the run has no recorded changes; the hosts do not record most edits by shell commands")
     elif arguments.stat:

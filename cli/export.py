@@ -2,7 +2,6 @@
 
 import sys
 
-from ..model.text import json_line
 from ..runs.costs import refresh_costs
 from ..runs.export import WRITERS
 from ..runs.load import load_runs
@@ -11,12 +10,14 @@ from ..runs.queries import find_runs
 from . import export_otlp
 from .arguments import command_parser
 from .filters import add_filters, selection_of
+from .json_output import print_json
 from .reports import caught_up
 
 
 def main(argv: list[str]) -> int:
     parser = command_parser("export")
-    parser.add_argument("--format", choices=WRITERS, help="what to print, oldest run first (default: jsonl)")
+    formats = ("jsonl", *WRITERS)
+    parser.add_argument("--format", choices=formats, help="what to print, oldest run first (default: jsonl)")
     parser.add_argument("--json", dest="format", action="store_const", const="jsonl", help="--format jsonl")
     export_otlp.add_arguments(parser)
     add_filters(parser)
@@ -30,7 +31,8 @@ def main(argv: list[str]) -> int:
     with caught_up(refresh_costs) as store:
         oldest_first = reversed(find_runs(store, selection_of(arguments)))
         if arguments.format in (None, "jsonl"):
-            sys.stdout.writelines(json_line(line) + "\n" for line in export_lines(store, oldest_first))
+            for line in export_lines(store, oldest_first):
+                print_json(line)
         else:
             WRITERS[arguments.format](load_runs(store, oldest_first), sys.stdout)
     return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import sys
 import time
@@ -15,8 +16,10 @@ from ..model.errors import TIMED_OUT, TurnfeedError
 from ..model.text import json_line, warn
 from .arguments import command_parser, positive_int, seconds, some_of
 from .filters import add_filters, check_before_waiting, named, selection_of
-from .hand_over import Stopped, hand_over
+from .hand_over import hand_over
+from .json_output import print_json
 from .status_table import need
+from .stopping import Stopped
 from .tables import clip, line_width, local_time, one_line, run_cells
 
 
@@ -28,7 +31,7 @@ def main(argv: list[str]) -> int:
         parser.error("--after and --print-cursor go with neither --from-start nor --cursor-file")
     if sys.stdout is None and not arguments.exec:
         raise TurnfeedError("stdout is closed, so the events would be lost")
-    deadline = None if arguments.timeout is None else time.monotonic() + arguments.timeout
+    deadline = time.monotonic() + (math.inf if arguments.timeout is None else arguments.timeout)
     feed = Feed(arguments.project and os.path.expanduser(arguments.project))
     if arguments.print_cursor:
         print(feed.follow_cursor())
@@ -54,13 +57,15 @@ def main(argv: list[str]) -> int:
         for event in events:
             if arguments.exec:
                 _hand_over(event, arguments.exec, deadline)
+            elif arguments.json:
+                print_json(event.to_json(), flush=True)
             else:
-                print(json_line(event.to_json()) if arguments.json else _line(event), flush=True)
+                print(_line(event), flush=True)
     except TimeoutError:
         warn(f"timed out after {arguments.timeout:g} s")
         return TIMED_OUT
     except Stopped as stopped:
-        return 128 + stopped.signal
+        return stopped.status
     return 0
 
 
@@ -92,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _hand_over(event: Event, command: str, deadline: float | None) -> None:
+def _hand_over(event: Event, command: str, deadline: float) -> None:
     if status := hand_over(json_line(event.to_json()), command, deadline):
         raise TurnfeedError(
             f"the command exited with {status} on run {event.run.id[:10]}; the cursor stays before it"

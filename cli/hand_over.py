@@ -8,32 +8,24 @@ import time
 from contextlib import suppress
 
 from .. import hosts
+from ..hosts.processes import is_running
 from ..hosts.protocol import HIDDEN_MARK
 from ..receipts.paths import make_private, store_home
-from ..recorder.child import on_stop_signals
+from .stopping import stoppable
 
 _DISABLE = "TURNFEED_DISABLE=1"
 _TERM_SECONDS = 2
+# A longer timeout overflows poll(), which counts milliseconds in 32 bits.
+_LONGEST_TIMEOUT = 24 * 86_400
 
 
-class Stopped(BaseException):
-    """A signal asked the follower to stop."""
-
-    def __init__(self, signal: int) -> None:
-        self.signal = signal
-
-
-def hand_over(line: str, command: str, deadline: float | None) -> int:
+def hand_over(line: str, command: str, deadline: float) -> int:
     """Returns the command's exit status. Raises TimeoutError at the monotonic `deadline`, or Stopped."""
-
-    def stop(signal: int) -> None:
-        raise Stopped(signal)
-
     process = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, env=_environment(command))
     try:
-        with on_stop_signals(stop):
-            left = None if deadline is None else max(deadline - time.monotonic(), 0)
-            process.communicate(f"{line}\n".encode(), left)
+        with stoppable():
+            left = max(deadline - time.monotonic(), 0)
+            process.communicate(f"{line}\n".encode(), left if left < _LONGEST_TIMEOUT else None)
     except subprocess.TimeoutExpired:
         raise TimeoutError("the time ran out") from None
     finally:
@@ -43,16 +35,11 @@ def hand_over(line: str, command: str, deadline: float | None) -> int:
 
 
 def _environment(command: str) -> dict[str, str]:
-    """Only a hook can see TURNFEED_DISABLE.
-
-    The hosts write these variables into their files, with no hook.
-    """
-    if (
-        _DISABLE not in command.replace("'", "").replace('"', "")
-        and os.environ.get("TURNFEED_DISABLE") != "1"
-    ):
-        return dict(os.environ)
-    env, folder = dict(os.environ), os.path.join(store_home(), HIDDEN_MARK)
+    """Only a hook sees TURNFEED_DISABLE, so with it go the variables that make the hosts mark their files."""
+    env, unquoted = dict(os.environ), command.replace("'", "").replace('"', "")
+    if _DISABLE not in unquoted and env.get("TURNFEED_DISABLE") != "1":
+        return env
+    folder = os.path.join(store_home(), HIDDEN_MARK)
     # A read-only follower may be unable to make it. Most hosts' marks do without.
     with suppress(OSError):
         make_private(folder)
@@ -71,5 +58,9 @@ def _end_with_descendants(process: subprocess.Popen[bytes]) -> None:
         for member in family:
             with suppress(psutil.Error):
                 end(member)
-        _, family = psutil.wait_procs(family, _TERM_SECONDS)
+        # psutil's own wait lasts until an orphan is reaped, which a container's first process may never do.
+        deadline = time.monotonic() + _TERM_SECONDS
+        while family and time.monotonic() < deadline:
+            time.sleep(0.01)
+            family = [member for member in family if is_running(member.pid, "", 0)]
     process.wait()

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Callable, Iterable
 
 from ..model.run import AgentRun
 from ..receipts.opening import empty_store, open_unchanged
 from ..receipts.paths import store_home
-from ..runs.export import write_jsonl
 from ..runs.queries import find_runs
 from ..runs.selection import Selection
 from .arguments import positive_int
 from .filters import add_filters
+from .json_output import print_json
 from .tables import print_table, run_cells
 
 TABLE_ROWS = 20
@@ -48,7 +47,8 @@ def list_runs(
     runs: Iterable[AgentRun], arguments: argparse.Namespace, title: str, text: Callable[[AgentRun], str]
 ) -> None:
     if arguments.json:
-        write_jsonl(runs, sys.stdout)
+        for run in runs:
+            print_json(run.to_json())
     elif rows := [(*run_cells(run), text(run)[:500]) for run in runs]:
         shown = rows[: arguments.limit or TABLE_ROWS]
         header = ("RUN", "WHEN", "HOST", "PROJECT", "STATUS", "TOKENS", "EST. COST", title)

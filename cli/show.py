@@ -6,7 +6,7 @@ from textwrap import indent
 from ..model.errors import InputError
 from ..model.redact import CUT
 from ..model.run import AgentRun, ToolCall
-from ..model.text import json_line, printable
+from ..model.text import printable
 from ..receipts.store import Store
 from ..runs.costs import refresh_costs
 from ..runs.load import load_runs
@@ -16,6 +16,7 @@ from ..runs.threads import list_threads
 from .arguments import command_parser
 from .colours import coloured
 from .conversation import print_conversation, results_of
+from .json_output import print_json
 from .reports import caught_up
 from .tables import call_subject, clip, dollars, home_relative, local_time, one_line, run_cells
 
@@ -47,7 +48,7 @@ def _show_thread(store: Store, selection: Selection, *, as_json: bool) -> None:
         raise InputError(f"thread {selection.thread} has no runs of its own; `turnfeed threads` lists some")
     runs = load_runs(store, reversed(find_runs(store, selection)))
     if as_json:
-        print(json_line(threads[0].to_json() | {"runs": [run.to_json() for run in runs]}))
+        print_json(threads[0].to_json() | {"runs": [run.to_json() for run in runs]})
     else:
         print_conversation(threads[0], runs)
 
@@ -56,7 +57,7 @@ def _show_run(run: AgentRun, *, as_json: bool) -> None:
     _, *subagents = run.family()
     if as_json:
         # Here, and only here, the list has the sub-agents of every depth.
-        print(json_line(run.to_json() | {"subagents": [subagent.to_json() for subagent in subagents]}))
+        print_json(run.to_json() | {"subagents": [subagent.to_json() for subagent in subagents]})
         return
     for name, value in _facts(run).items():
         if value:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 
 from ..feed._board import Board
-from ..model.text import json_line
 from ..receipts.paths import reads_only, store_home
 from .arguments import command_parser
 from .filters import add_filters, check_before_waiting, selection_of
+from .json_output import print_json
 
 
 def main(argv: list[str]) -> int:
@@ -24,7 +24,7 @@ def main(argv: list[str]) -> int:
             return watch(board, as_json=arguments.json)
     if arguments.json:
         for status in statuses:
-            print(json_line(status.to_json()))
+            print_json(status.to_json())
     else:
         from .status_table import print_statuses
 

@@ -15,11 +15,10 @@ from ..hosts.processes import is_running
 from ..model.clock import now, to_iso
 from ..model.errors import TurnfeedError
 from ..model.status import ThreadStatus
-from ..model.text import json_line
-from ..recorder.child import on_stop_signals
 from ..runs.selection import Selection
-from .hand_over import Stopped
+from .json_output import print_json
 from .status_table import NUMERIC, nobody, print_statuses, table_of
+from .stopping import Stopped, stoppable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -29,13 +28,10 @@ _AGE_SECONDS = 20
 
 
 def watch(board: Board, *, as_json: bool) -> int:
-    def stop(signal: int) -> None:
-        raise Stopped(signal)
-
     if sys.stdout is None:
         raise TurnfeedError("stdout is closed, so there is nowhere to show it")
     try:
-        with on_stop_signals(stop):
+        with stoppable():
             if as_json:
                 _print_changed_rows(board)
             elif sys.stdout.isatty():
@@ -43,7 +39,7 @@ def watch(board: Board, *, as_json: bool) -> int:
             else:
                 _print_changed_tables(board)
     except Stopped as stopped:
-        return 128 + stopped.signal
+        return stopped.status
     return 0
 
 
@@ -55,10 +51,10 @@ def _print_changed_rows(board: Board) -> None:
             # A thread that had no turn is not listed once it has exited.
             if key not in shown and status.pid and not (status.run and is_running(status.pid, "", 0)):
                 gone = status._replace(state="exited", waiting_for=None, since=to_iso(now()), tool_call=None)
-                print(json_line(gone._replace(pid=None, pane=None).to_json()), flush=True)
+                print_json(gone._replace(pid=None, pane=None).to_json(), flush=True)
         for key, status in shown.items():
             if status != before.get(key):
-                print(json_line(status.to_json()), flush=True)
+                print_json(status.to_json(), flush=True)
 
 
 def _print_changed_tables(board: Board) -> None:

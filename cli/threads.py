@@ -1,10 +1,10 @@
 """turnfeed threads"""
 
-from ..model.text import json_line
 from ..runs.costs import refresh_costs
 from ..runs.threads import list_threads, short_names
 from .arguments import command_parser, positive_int
 from .filters import add_filters, selection_of
+from .json_output import print_json
 from .listing import TABLE_ROWS, print_nothing_found
 from .reports import caught_up
 from .tables import dollars, local_time, print_table, project_name
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
         names = short_names(store, [each.thread for each in shown], _ID_CHARACTERS)
     if arguments.json:
         for each in threads:
-            print(json_line(each.to_json()))
+            print_json(each.to_json())
     elif not threads:
         print_nothing_found("threads")
     else:

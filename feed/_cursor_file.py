@@ -17,6 +17,9 @@ class CursorFile:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.realpath(path)
+        # Saving would put a file in the place of a device such as /dev/null.
+        if os.path.exists(self._path) and not os.path.isfile(self._path):
+            raise CursorError("the cursor file is not a plain file", self._path)
         os.makedirs(os.path.dirname(self._path), exist_ok=True)
         self._lock = FileLock(self._path + ".lock", _LOCK_SECONDS, thread_local=False)
         try:

@@ -1,4 +1,4 @@
-"""Runs as JSON lines, Markdown or CSV. Captured text stays text in each."""
+"""Runs as Markdown or CSV. Captured text stays text in both."""
 
 from __future__ import annotations
 
@@ -9,17 +9,12 @@ from textwrap import indent
 from typing import TextIO
 
 from ..model.run import AgentRun, Usage
-from ..model.text import json_line, printable
+from ..model.text import printable
 
 _COLUMNS = (
     *("id", "host", "thread", "project", "repo", "branch", "status", "trigger", "started_at", "completed_at"),
     *("models", *Usage._fields, "cost_usd", "tool_calls", "user", "assistant", "machine", "remote"),
 )
-
-
-def write_jsonl(runs: Iterable[AgentRun], out: TextIO) -> None:
-    for run in runs:
-        out.write(json_line(run.to_json()) + "\n")
 
 
 def write_csv(runs: Iterable[AgentRun], out: TextIO) -> None:
@@ -72,7 +67,6 @@ def _call_lines(run: AgentRun) -> Iterator[str]:
 
 
 WRITERS: dict[str, Callable[[Iterable[AgentRun], TextIO], None]] = {
-    "jsonl": write_jsonl,
     "markdown": write_markdown,
     "csv": write_csv,
 }

@@ -92,3 +92,25 @@ def test_only_a_command_that_asks_for_it_has_its_agents_marked(prefix, marks, co
     printed = turnfeed("follow", "--from-start", "--no-wait", "--exec", f"{prefix} env").stdout
     names = ("CLAUDE_CODE_ENTRYPOINT", "CODEX_INTERNAL_ORIGINATOR_OVERRIDE")
     assert sum(f"{name}=turnfeed-disable\n" in printed for name in names) == marks
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs prctl")
+def test_a_pipeline_that_has_died_is_not_waited_for_until_someone_reaps_it(codex):
+    # As a container's first process may, it adopts orphans (PR_SET_CHILD_SUBREAPER) and never reaps them.
+    adopt = "import ctypes, subprocess, sys; ctypes.CDLL(None).prctl(36, 1); "
+    adopt += f"print(subprocess.call(sys.argv[1:], timeout={PATIENCE}))"
+    follow = "from turnfeed.cli import hand_over, main; hand_over._TERM_SECONDS = 3600; main.main()"
+    pipeline = "(echo; exec sleep 600) | (read line; kill $PPID; exec cat)"
+    command = [sys.executable, "-c", adopt, sys.executable, "-c", follow, *BACKLOG, "--exec", pipeline]
+    assert subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout == f"{128 + signal.SIGTERM}\n"
+
+
+def test_a_timeout_of_a_month_goes_with_a_command(codex):
+    assert "one" in turnfeed(*BACKLOG, "--limit", 1, "--timeout", 31 * 86_400, "--exec", "cat").stdout
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_only_a_plain_file_can_be_a_cursor_file(make, codex, home):
+    make(home / "place")
+    assert "not a plain file" in turnfeed(*BACKLOG, "--no-wait", status=1).stderr
+    assert not (home / "place.lock").exists()

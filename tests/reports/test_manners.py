@@ -189,3 +189,20 @@ def test_bash_completes_commands_options_and_values(home):
     assert completed("export", "--format", "m") == ["markdown"]
     assert completed("observer-read", "--page") == ["--page-token"]
     assert completed("usage", "--project", "tm")[0].rstrip("/") == "tmp"
+    assert completed("usage", "--by", "mo") == ["month", "model"]
+    assert completed("follow", "--events", "w") == ["waiting"]
+
+
+def test_json_escapes_what_would_reorder_a_terminals_line(project):
+    codex, prompt = Codex(project, clock=time.time), "rm \u202etxt.a\u2066 日本語"
+    codex.turn(prompt, "ok")
+    codex.ask(prompt)
+    follow = "follow --from-start --no-wait"
+    for command in ("log", "threads", "show last", f"show {codex.id}", "export", "status", follow):
+        printed = turnfeed(*command.split(), "--json").stdout
+        assert '"rm \\u202etxt.a\\u2066 日本語"' in printed and "\u202e" not in printed, command
+
+
+def test_a_conversation_names_its_host_as_the_tables_do(project):
+    (codex := Codex(project)).turn("hello", "hi")
+    assert re.findall(r"^(\w+)  ", turnfeed("show", codex.id).stdout, re.MULTILINE) == ["You", "codex"]
