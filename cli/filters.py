@@ -10,8 +10,9 @@ from ..model.clock import now
 from ..model.text import warn
 from ..receipts.opening import empty_store, open_unchanged
 from ..receipts.paths import store_home
+from ..runs.filter_checks import NoMatch
 from ..runs.prices import QUARTER_MS
-from ..runs.selection import NoMatch, Selection
+from ..runs.selection import Selection
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _UNIT_MS = {"m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 7 * 86_400_000}

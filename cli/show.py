@@ -10,8 +10,9 @@ from ..model.text import printable
 from ..receipts.store import Store
 from ..runs.costs import refresh_costs
 from ..runs.load import load_runs
+from ..runs.places import threads_named
 from ..runs.queries import by_prefix, find_runs, starts_a_run_id
-from ..runs.selection import Selection, threads_named
+from ..runs.selection import Selection
 from ..runs.threads import list_threads
 from .arguments import command_parser
 from .colours import coloured

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
@@ -27,28 +26,13 @@ from ..runs.load import load_runs
 from ..runs.selection import Selection
 from ..runs.stream import Backlog, last_seq, run_at
 from ._event import ENDINGS, LIVE, Event
+from ._follow_cursor import Place, claimed, resume
 
 if TYPE_CHECKING:
     from ._cursor_file import CursorFile
     from ._live import LiveEvents
 
 _PATIENCE = 1
-
-
-class Place(NamedTuple):
-    """A follow cursor. `run` is the start of the id of event `seq`'s run.
-
-    History from before `since` is passed over, and so is what was pruned before `markers`.
-    """
-
-    store: str
-    seq: int
-    run: str
-    since: int
-    markers: int
-
-    def __str__(self) -> str:
-        return ".".join(map(str, ("tff1", *self)))
 
 
 class Wanted(NamedTuple):
@@ -71,7 +55,7 @@ class Stream(NamedTuple):
     def start(self, after: str | None, from_start: bool) -> Place:
         with self._open(patience=10) as store:
             if after is not None:
-                return _resume(store, after)
+                return resume(store, after)
             since = now()
             if not from_start:
                 # A turn that ended before this moment, but that no one has stored yet, is not news.
@@ -104,7 +88,7 @@ class Stream(NamedTuple):
             changed: set[str] | None = None
             while True:
                 is_behind = not self._try_catch_up(store, changed, wait)
-                place = _claimed(store, place)
+                place = claimed(store, place)
                 if live:
                     live.look(changed)
                 if (end := last_seq(store)) > place.seq:
@@ -200,27 +184,6 @@ def _cursor_file(path: str | os.PathLike[str]) -> CursorFile:
     from ._cursor_file import CursorFile  # Its lock takes longer to import than all the rest.
 
     return CursorFile(path)
-
-
-def _resume(store: Store, cursor: str) -> Place:
-    parts = re.fullmatch(
-        r"tff1\.(\w{16})\.(\d{1,18})\.(\w{0,8})\.(\d{1,18})\.(\d{1,18})", cursor.strip(), re.ASCII
-    )
-    if parts is None:
-        raise CursorError("that is not a follow cursor; `turnfeed follow --print-cursor` gives one")
-    place = Place(parts[1], int(parts[2]), parts[3], int(parts[4]), int(parts[5]))
-    place = _claimed(store, place)
-    if place.run != run_at(store, place.seq)[:8] or (place.seq and not place.run):
-        raise CursorError("the cursor is ahead of this store, as after restoring a backup")
-    return place
-
-
-def _claimed(store: Store, place: Place) -> Place:
-    """A repair gives the store another id if it lost events, or if it lost the id and kept the events."""
-    id = store.meta("store")
-    if place.store != id and not 0 < place.seq <= (store.meta("inherited_events") or 0):
-        raise CursorError("the cursor is from another store, or from this one before it was rebuilt")
-    return place._replace(store=id)
 
 
 def _deliveries(

@@ -12,8 +12,9 @@ from ..receipts.folders import Scope, typed_path
 from ..receipts.markers import apply_markers, write_marker
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import ERASED
+from .filter_checks import NoMatch, check_thread
+from .places import threads_in, threads_named
 from .queries import by_prefix
-from .selection import NoMatch, Selection, threads_in, threads_named
 
 
 class Erasure(NamedTuple):
@@ -30,9 +31,9 @@ def of_project(store: Store, project: str) -> Erasure:
 
 
 def of_thread(store: Store, thread: str) -> Erasure:
-    for problem in Selection(thread=thread).problems(store):
-        if not isinstance(problem, NoMatch):  # Its files may turn up later.
-            raise problem
+    problem = check_thread(store, thread)
+    if problem and not isinstance(problem, NoMatch):  # Its files may turn up later.
+        raise problem
     [thread] = threads_named(store, thread) or [storable(thread)]
     return Erasure(_runs(store, "? IN (t.name, t.family)", thread), {"thread": thread, "before": now()})
 
