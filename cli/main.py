@@ -12,7 +12,6 @@ import sys
 from types import ModuleType
 
 from ..model.errors import TurnfeedError, UsageError
-from ..model.version import VERSION
 
 COMMANDS = {
     "install": "add the hooks to Claude Code and Codex",
@@ -71,6 +70,8 @@ def main() -> None:
 def run(argv: list[str]) -> int:
     name = argv[0] if argv else "--help"
     if name in ("--version", "--help", "-h"):
+        from ..model.version import VERSION
+
         print(VERSION if name == "--version" else _overview())
         return 0
     if name not in COMMANDS:

@@ -11,7 +11,8 @@ from typing import Self
 
 from .. import hosts
 from ..hosts import processes
-from ..hosts.protocol import BUSY, Roster, Sighting
+from ..hosts.presence import Roster, Sighting
+from ..hosts.protocol import BUSY
 from ..model.clock import now
 from ..model.dates import from_iso
 from ..model.draft import FOLLOW

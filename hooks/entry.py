@@ -58,7 +58,7 @@ def run_hook(
 
 def _payload() -> Json:
     try:
-        payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+        payload = json.loads(sys.stdin.buffer.read().decode("utf-8", "replace").removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         payload = None
     if type(payload) is not dict:

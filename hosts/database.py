@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
     from typing import Any
 
-    from .protocol import Identity, Presence, Records, Stamp
+    from .presence import Presence
+    from .protocol import Identity, Records, Stamp
 
     # Begins a read transaction. It holds up the host's checkpoints, so parse nothing much within one.
     Look = Callable[[], AbstractContextManager["Tables"]]

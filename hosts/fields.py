@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _MAX_COUNT = 2**40
 # In nanoseconds it still fits an integer of SQLite's.
 _MAX_TIME = 2**43
-_SHELL = r"(?i)(?:sh|shell)(?:\.exe)?$"
+_SHELL_ENDINGS = ("sh", "shell", "sh.exe", "shell.exe")
 
 
 def string(value: object) -> str:
@@ -77,7 +77,11 @@ def command_line(item: Json) -> str:
     """As one would type it, from an item or from a call's arguments."""
     command = item.get("command", item.get("cmd"))
     words = strings(command)
-    if len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and re.search(_SHELL, words[0]):
+    if (
+        len(words) >= 3
+        and words[-2] in ("-lc", "-c", "-Command")
+        and words[0].lower().endswith(_SHELL_ENDINGS)
+    ):
         return words[-1]
     if not words:
         return string(command)

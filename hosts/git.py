@@ -41,7 +41,7 @@ def reported_in(output: str) -> Json:
 
 def switches_branch(command: str, folder: str) -> bool:
     """Whether a command may check out another branch in this folder, and not in some other repository."""
-    if "git" not in command or not re.search(_SWITCHING, command):
+    if not (("checkout" in command or "switch" in command) and re.search(_SWITCHING, command)):
         return False
     return all(f"{place}/".startswith(f"{folder}/") for place in re.findall(_ELSEWHERE, command))
 

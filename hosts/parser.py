@@ -200,7 +200,7 @@ class Parser(Saved, ABC):
     def _time_of_end(self, turn: Any) -> int | None:
         return turn.active_at or None
 
-    def _drop(self, turn: OpenTurn) -> None:
+    def _drop(self, turn: Any) -> None:
         self._touched.pop(turn.key, None)
         self.open.pop(turn.key, None)
 

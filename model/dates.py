@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from datetime import UTC, datetime
+else:
+    # Python 3.11's `datetime` first builds these in Python, which would cost every hook a millisecond.
+    from _datetime import UTC, datetime
 
 _YEAR_9000 = 221_845_392_000_000
 

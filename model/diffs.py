@@ -7,7 +7,6 @@ the number of lines that stay as they are and whose text is not known.
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from io import StringIO
 from itertools import compress, count, groupby
@@ -53,6 +52,8 @@ def _common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """The places of the most lines that are unique in both texts, and in the same order in both."""
+    from bisect import bisect_left
+
     in_old, in_new = Counter(old), Counter(new)
     places = {line: place for place, line in enumerate(new) if in_old[line] == in_new[line] == 1}
     pairs = [(place, places[line]) for place, line in enumerate(old) if line in places]

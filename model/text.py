@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 import sys
+from binascii import crc32
 from itertools import groupby
 from unicodedata import combining, is_normalized, normalize
-from zlib import crc32
 
 from .hashing import sha256
 
@@ -16,7 +16,7 @@ def sanitise(text: str) -> str:
     """Replace what UTF-8 and SQLite cannot hold, and settle line ends and composition."""
     if not text.isascii():
         try:
-            text.encode("utf-16-le")
+            text.encode("utf-16")
         except UnicodeEncodeError:
             text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
         if not is_normalized("NFC", text):

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from .. import hosts
 from ..hosts.protocol import UnknownFormat
 from ..model.clock import now
 from ..model.errors import TurnfeedError, describe
-from .endings import Endings, end_stranded_runs
-from .kept_open import kept_open
 from .markers import apply_markers, correct_fast_clock
 from .sources import Source, source_by_id, sources_of
 from .store import Store
-from .survey import Survey
 from .threads import find_thread, is_wanted, thread_by_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
+    from .endings import Endings
     from .reading import Reading
+    from .survey import Survey
 
 
 class CatchUp:
@@ -32,14 +33,28 @@ class CatchUp:
         self, store: Store, progress: Callable[[int], None] | None = None, *, heard_at: int = 0
     ) -> None:
         self._store, self._progress, self._heard_at = store, progress, heard_at
-        self._endings = None if heard_at else Endings(store)
-        self._survey = Survey(store, self._endings)
         self._under_way: set[int] = set()
         self._newest_known: int | None = None
         # Told the length of each batch's longest text before it is redacted. It may raise, like `progress`.
         self.weigh: Callable[[int], None] | None = None
         # Files that could not be read, with the reason. They are tried again next time.
         self.unreadable: dict[str, str] = {}
+
+    # A hook needs neither of these two.
+
+    @cached_property
+    def _endings(self) -> Endings | None:
+        if self._heard_at:
+            return None
+        from .endings import Endings
+
+        return Endings(self._store)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        from .survey import Survey
+
+        return Survey(self._store, self._endings)
 
     def project(self, project: str, changed: set[str] | None = None) -> None:
         """The threads on a project's wire. `changed` narrows the look to these files and folders."""
@@ -64,6 +79,7 @@ class CatchUp:
 
         `surveyed_at` is given if that covered everything.
         """
+        from .endings import end_stranded_runs
         from .events import note_survey
 
         end_stranded_runs(self._store)
@@ -71,6 +87,8 @@ class CatchUp:
             note_survey(self._store, surveyed_at)
 
     def threads(self, threads: Iterable[int]) -> None:
+        from .kept_open import kept_open
+
         with kept_open():
             for thread in threads:
                 self.thread(thread)
@@ -88,7 +106,7 @@ class CatchUp:
             for source in sources_of(self._store, id):
                 stamp, is_copy = source.stamp(), bool(source.is_copy) or source.part in parts_read
                 parts_read |= {source.part} if stamp else set()
-                if self._survey.needs_reading(source, stamp) and not self._read(source, is_copy):
+                if source.needs_reading(stamp, self._endings) and not self._read(source, is_copy):
                     # A later part may undo turns of this one, which must be stored first.
                     if not is_copy and hosts.host_named(source.host).feeds_wire(source.part):
                         break
@@ -141,7 +159,7 @@ class CatchUp:
             # Most often someone else has moved the checkpoint, and to the very end.
             source, afresh = source_by_id(store, source.id), False
             is_still_wanted = source.thread and is_wanted(store, thread_by_id(store, source.thread))
-            if not (is_still_wanted and self._survey.needs_reading(source, source.stamp())):
+            if not (is_still_wanted and source.needs_reading(source.stamp(), self._endings)):
                 return
 
     def _commit_batches(self, reading: Reading) -> bool:

@@ -11,11 +11,10 @@ from .rows import Row
 from .sources import Source
 from .store import Store
 from .threads import Thread
-from .titles import set_title
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .erasure import Erasures
+    from .forgotten import Erasures
 
 
 class Checkpoint(Row):
@@ -70,6 +69,8 @@ class KeptParser:
             ),
         )
         if parser.title and source.thread and not source.is_copy:
+            from .titles import set_title
+
             set_title(store, source.thread, parser.title)
         parser.title = None
         added, removed = parser.stops - self._stops, self._stops - parser.stops

@@ -9,11 +9,11 @@ from .. import hosts
 from ..model.errors import ConfigError
 from ..model.paths import native, storable
 from ..model.redact import Redactor
-from .folders import Scope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..model.saved import Json
+    from .scope import Scope
 
 MIN_HISTORY = 256
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
@@ -25,7 +25,7 @@ class Config:
         self.machine = _machine(values.get("machine"))
         # The hosts whose own history is read.
         self.hosts = _hosts(values.get("hosts", list(hosts.NAMES)))
-        self.exclude = [Scope(_folder(path)) for path in _strings(values.get("exclude", []), "exclude")]
+        self.exclude = [_scope(path) for path in _strings(values.get("exclude", []), "exclude")]
         self.redactor = Redactor(tuple(map(_pattern, _strings(values.get("redact", []), "redact"))))
         self.history_limit: int = values.get("history_limit", MIN_HISTORY)
         if type(self.history_limit) is not int or not MIN_HISTORY <= self.history_limit < 2**62:
@@ -96,11 +96,13 @@ def _machine(name: object) -> str:
     return name
 
 
-def _folder(path: str) -> str:
+def _scope(path: str) -> Scope:
+    from .scope import Scope
+
     path = storable(os.path.expanduser(native(path)))
     if not os.path.isabs(path) or "*" in path:
         raise ConfigError("exclude must list folders, each absolute or under ~, without wildcards")
-    return path
+    return Scope(path)
 
 
 def _pattern(pattern: str) -> re.Pattern[str]:

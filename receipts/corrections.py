@@ -14,7 +14,8 @@ from ..model.paths import native
 from ..model.redact import REVISION as REDACTION
 from . import details, events, family, identity, window
 from .checkpoints import KeptParser, checkpoint_of
-from .erasure import Erasures, erase
+from .erasure import erase
+from .forgotten import Erasures
 from .identity import Provenance
 from .prepared import Prepared, Preparer
 from .reading import BATCH_BYTES, feed

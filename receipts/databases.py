@@ -11,7 +11,8 @@ import json
 from functools import partial
 
 from .. import hosts
-from ..hosts.protocol import UNKNOWN, Presence, Stamp, UnknownFormat
+from ..hosts.presence import Presence
+from ..hosts.protocol import UNKNOWN, Stamp, UnknownFormat
 from ..model.clock import now
 from ..model.paths import native, storable
 from .kept_open import kept_open

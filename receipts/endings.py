@@ -5,13 +5,19 @@ from __future__ import annotations
 import os
 
 from .. import hosts
-from ..hosts.protocol import BUSY, GONE, UNKNOWN, Host, Lookout, Presence
+from ..hosts.presence import Lookout, Presence
+from ..hosts.protocol import BUSY, GONE, UNKNOWN, Host
 from ..model.clock import now
 from ..model.errors import StoreUnwritable
 from ..model.paths import native
 from .sources import Source, reader_of
 from .store import Store
 from .stored_runs import StoredRun
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..hosts.parser import Parser
+    from ..hosts.protocol import Stamp
 
 # An idle host's last words reach its file a moment later.
 QUIET_MS = 1000
@@ -54,6 +60,19 @@ class Endings:
         is_quiet = abs(now() - written_at) >= QUIET_MS and now() - presence.since >= QUIET_MS
         return Evidence(presence.state, is_quiet)
 
+    def conclude(self, source: Source, parser: Parser, stamp: Stamp | None, offset: int) -> int | None:
+        """End what is over in a source that was read to its end. Returns when to look at it again.
+
+        `stamp` is from before the reading, and `offset` is where its last whole record ends.
+        """
+        written_at = source.written_at(stamp)
+        evidence = self.evidence(source, parser.version, written_at)
+        if evidence.state == BUSY:
+            return max(parser.due(written_at) or 0, _due_while_busy())
+        if not _is_being_written(source, stamp, offset):
+            parser.conclude(evidence.state, evidence.is_quiet, written_at, now())
+        return parser.due(written_at)
+
     def may_end(self, source: Source, written_at: int) -> bool:
         """Whether it is worth loading the parser of a source that has an open turn and no new records."""
         assert source.due is not None
@@ -71,7 +90,7 @@ class Endings:
             try:
                 with self._store.writing(wait=False):
                     later = "UPDATE sources SET due = ? WHERE id = ? AND due IS NOT NULL"
-                    self._store.run(later, due_while_busy(), source.id)
+                    self._store.run(later, _due_while_busy(), source.id)
             except StoreUnwritable:
                 pass  # The next look does it.
 
@@ -88,7 +107,15 @@ class Endings:
         return self._lookouts[key][1]
 
 
-def due_while_busy() -> int:
+def _is_being_written(source: Source, stamp: Stamp | None, offset: int) -> bool:
+    latest = source.stamp()
+    if stamp is None or latest is None:
+        return latest is not None
+    is_in_mid_line = offset < stamp.size and abs(now() - stamp.written_at) < QUIET_MS
+    return is_in_mid_line or (latest.size, latest.changed) != (stamp.size, stamp.changed)
+
+
+def _due_while_busy() -> int:
     return now() + 2 * _HEARD_MS
 
 

@@ -13,7 +13,7 @@ from ..model.clock import now
 from ..model.draft import Draft, Request
 from ..model.redact import REVISION as REDACTION
 from . import details, events, family, window
-from .erasure import Erasures
+from .forgotten import Erasures
 from .prepared import Prepared, Preparer
 from .reads import add_reads, erase_reads
 from .store import Store

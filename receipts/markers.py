@@ -65,17 +65,17 @@ def apply_markers(store: Store) -> bool:
 
 def correct_fast_clock(store: Store) -> None:
     """Call it before storing: a span that ends in the future would swallow new turns."""
-    from . import erasure
+    from . import forgotten
 
-    for before, earlier in erasure.spans_ahead_of_the_clock(store):
+    for before, earlier in forgotten.spans_ahead_of_the_clock(store):
         if store.on_disk:
             write_marker(store.home, "clock", before=before, earlier=earlier)
         with store.writing():
-            erasure.move_span(store, before, earlier)
+            forgotten.move_span(store, before, earlier)
 
 
 def apply_marker(store: Store, marker: Json, offset: int) -> None:
-    from . import discovery, erasure, sources, window
+    from . import discovery, erasure, forgotten, sources, window
     from .threads import ensure_thread
 
     match marker:
@@ -102,11 +102,11 @@ def apply_marker(store: Store, marker: Json, offset: int) -> None:
         case {"mark": "forget", "runs": list(runs)}:
             if before := marker.get("before"):
                 erasure.forget_span(
-                    store, erasure.Span((marker.get("project"), marker.get("thread"), before))
+                    store, forgotten.Span((marker.get("project"), marker.get("thread"), before))
                 )
             if marker.get("pruned"):
                 erasure.erase(store, runs, before=before, pruned=offset)
             else:
                 erasure.erase(store, runs)
         case {"mark": "clock", "before": int(before), "earlier": int(earlier)}:
-            erasure.move_span(store, before, earlier)
+            forgotten.move_span(store, before, earlier)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from .. import hosts
-from ..hosts.protocol import BUSY, Records, Stamp
 from ..model.clock import now
 from ..model.draft import Change, Draft
 from ..model.paths import native
-from . import erasure, rewrites
+from . import rewrites
 from .checkpoints import KeptParser, checkpoint_of
-from .endings import QUIET_MS, Endings, due_while_busy
+from .forgotten import Erasures
 from .identity import Provenance
 from .sources import MISSING, reader_of, source_by_id
 from .store import Store
@@ -22,7 +21,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from ..hosts.parser import Parser
+    from ..hosts.protocol import Records, Stamp
     from ..model.saved import Json
+    from .endings import Endings
 
 BATCH_BYTES = 4 * 2**20
 
@@ -105,26 +106,14 @@ class Reading:
         return records
 
     def _reach_end(self) -> None:
-        parser, stamp = self.parser, self._stamp
-        written_at = stamp.written_at if stamp else (self.source.mtime or 0) // 10**6
+        parser, source, stamp = self.parser, self.source, self._stamp
         if self.heard_at:
             parser.hear_of_open_turns(self.heard_at)
         parser.reach_end()
-        self._due = None
         if self._endings and parser.unfinished:
-            evidence = self._endings.evidence(self.source, parser.version, written_at)
-            if evidence.state == BUSY:
-                self._due = max(parser.due(written_at) or 0, due_while_busy())
-            elif not self._is_being_written():
-                parser.conclude(evidence.state, evidence.is_quiet, written_at, now())
-        self._due = self._due or parser.due(written_at)
-
-    def _is_being_written(self) -> bool:
-        stamp, latest = self._stamp, self.source.stamp()
-        if stamp is None or latest is None:
-            return latest is not None
-        is_in_mid_line = self.offset < stamp.size and abs(now() - stamp.written_at) < QUIET_MS
-        return is_in_mid_line or (latest.size, latest.changed) != (stamp.size, stamp.changed)
+            self._due = self._endings.conclude(source, parser, stamp, self.offset)
+        else:
+            self._due = parser.due(source.written_at(stamp))
 
     def close(self) -> None:
         if self._records:
@@ -148,7 +137,9 @@ class Reading:
             if not self._claim():
                 return False
             if parser.hidden:
-                erasure.hide(store, source.host, self._thread.name)
+                from .erasure import hide
+
+                hide(store, source.host, self._thread.name)
                 return True
             if self._starts_over and self._stamp:
                 rewrites.begin(store, source.id)
@@ -159,7 +150,7 @@ class Reading:
                 store.run("UPDATE sources SET size = NULL, due = NULL WHERE id = ?", source.id)
             elif self._stamp or self._is_resumed:
                 drop_other_pieces(store, source.id, {turn.id for turn in parser.open.values()})
-                self._kept.save(self.offset, self._probe, erasure.Erasures(store, thread))
+                self._kept.save(self.offset, self._probe, Erasures(store, thread))
         source.commits += 1
         self._starts_over = False
         if batch.announced:

@@ -14,7 +14,7 @@ from ..model.draft import Draft
 from ..model.errors import StoreUnwritable
 from ..model.redact import REVISION as REDACTION
 from . import events
-from .erasure import Erasures
+from .forgotten import Erasures
 from .layouts import insert_row, tables_with
 from .mending import Mending
 from .pages import Pages, Value

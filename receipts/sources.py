@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..hosts.protocol import Host
     from .databases import Threads
+    from .endings import Endings
 
 # The size of a source that is gone. Its runs stay.
 MISSING = -1
@@ -58,6 +59,16 @@ class Source(Row):
 
     def has_news(self, stamp: Stamp) -> bool:
         return (stamp.size, stamp.changed) != (self.size, self.mtime)
+
+    def written_at(self, stamp: Stamp | None) -> int:
+        """In epoch milliseconds. For one that is gone, as it was last seen."""
+        return stamp.written_at if stamp else (self.mtime or 0) // 10**6
+
+    def needs_reading(self, stamp: Stamp | None, endings: Endings | None) -> bool:
+        """Whether it has new records, or a turn that may be over."""
+        if stamp and self.has_news(stamp):
+            return True
+        return self.due is not None and endings is not None and endings.may_end(self, self.written_at(stamp))
 
 
 class Finding:

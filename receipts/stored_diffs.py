@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..model.draft import MAX_DIFF_BYTES
 from ..model.redact import Redactor
-from .edited_files import restore
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +19,8 @@ def clean_diffs(draft: Draft, steps: list[Json], redactor: Redactor) -> None:
     for step in steps:
         if step["type"] == "edit":
             if "lost" in step:
+                from .edited_files import restore
+
                 restore(step)
             room = max(MAX_DIFF_BYTES - draft.diff_bytes, 0)
             is_cut = byte_size(step["diff"]) > room

@@ -19,7 +19,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..hosts.protocol import Stamp
     from .endings import Endings
 
 # A look at a few paths also takes in the sources that are expected to have something.
@@ -49,13 +48,6 @@ class Survey:
             discovery.discover(self._store, host, changed)
         threads = self._threads(lambda: wire_sources(self._store, project, changed))
         return threads | self._moved_into(project, changed)
-
-    def needs_reading(self, source: Source, stamp: Stamp | None) -> bool:
-        if stamp and source.has_news(stamp):
-            return True
-        if source.due is None or self._endings is None:
-            return False
-        return self._endings.may_end(source, stamp.written_at if stamp else (source.mtime or 0) // 10**6)
 
     def look_around(self, source: Source) -> bool:
         """List the host's folders around a source, once. Returns whether this was the first time."""
@@ -91,7 +83,7 @@ class Survey:
         stale = [
             (source, stamp)
             for source, stamp in stamped
-            if source.thread and self.needs_reading(source, stamp)
+            if source.thread and source.needs_reading(stamp, self._endings)
         ]
         threads: dict[int, int] = {}
         for source, stamp in sorted(stale, key=lambda pair: pair[1].written_at if pair[1] else 0):

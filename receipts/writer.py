@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..model.clock import now
 from ..model.draft import WIRE, Addendum, Change, Draft, Retraction, Revert
 from . import details, events, family, identity, window
-from .erasure import Erasures
+from .forgotten import Erasures
 from .identity import Provenance
 from .markers import write_marker
 from .prepared import Prepared, Preparer

@@ -8,8 +8,9 @@ from ..model.clock import now
 from ..model.errors import StoreUnwritable
 from ..model.paths import storable
 from ..receipts.family import descendants
-from ..receipts.folders import Scope, typed_path
+from ..receipts.folders import typed_path
 from ..receipts.markers import apply_markers, write_marker
+from ..receipts.scope import Scope
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import ERASED
 from .filter_checks import NoMatch, check_thread

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.paths import absolute, is_within, native, storable
-from ..receipts.folders import Scope, checkout, is_url, plain_remote, remotes_of, typed_path
+from ..receipts.folders import checkout, is_url, plain_remote, remotes_of, typed_path
+from ..receipts.scope import Scope
 from ..receipts.store import Store
 
 

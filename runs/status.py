@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .. import hosts
-from ..hosts.protocol import BUSY, DIALOG, GONE, IDLE, UNKNOWN, Sighting
+from ..hosts.presence import Sighting
+from ..hosts.protocol import BUSY, DIALOG, GONE, IDLE, UNKNOWN
 from ..model.clock import now, to_iso
 from ..model.dates import from_iso
 from ..model.paths import native

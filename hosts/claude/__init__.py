@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from ..parser import Parser
-    from ..protocol import Lookout, Roster
+    from ..presence import Lookout, Roster
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _HEADER_BYTES = 2**16

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 
 from ...model.saved import Saved
 from ..fields import absolute_path, label, mapping, string
 from ..git import Checkouts
-from .edits import recorded_edits
-from .seen_files import SeenFiles
 from .tools import SHELLS
 
 TYPE_CHECKING = False
@@ -16,11 +15,13 @@ if TYPE_CHECKING:
     from ...model.draft import Draft
     from ...model.saved import Json
     from ..parser import Held
+    from .seen_files import SeenFiles
 
 _REMEMBERED = 64
 _EXIT_CODE = r"(?:Error: )?Exit code (-?\d{1,12})\b"
 # The command goes on, or Claude has taken an exit code other than 0 for a success, as with grep.
 _WITHOUT_EXIT_CODE = ("backgroundTaskId", "interrupted", "returnCodeInterpretation")
+_WITH_EDITS = ("structuredPatch", "bashEditDiff", "updated_file")
 _IN_BACKGROUND = r"Command (?:running in|was manually|did not complete .{0,80}) ?.{0,20}background"
 
 
@@ -32,7 +33,13 @@ class Calls(Saved):
         self.shells: list[str] = []
         self.starts: dict[str, int] = {}
         self.checkouts = Checkouts()
-        self.seen_files = SeenFiles(held)
+        self._held = held
+
+    @cached_property
+    def seen_files(self) -> SeenFiles:
+        from .seen_files import SeenFiles
+
+        return SeenFiles(self._held)
 
     def called(self, block: Json, row: Json, at: int | None, *, is_side: bool) -> None:
         id, name, arguments = label(block.get("id")), label(block.get("name")), mapping(block.get("input"))
@@ -57,9 +64,17 @@ class Calls(Saved):
             step["exit_code"] = _exit_code(step, result)
             run.branch = self.checkouts.branch_after(step) or run.branch
         rebuilt = self.seen_files.edits(step, at) if is_side else []
-        run.steps += [step, *(recorded_edits(id, result, at) or rebuilt)]
+        run.steps += [step, *(_recorded_edits(id, result, at) or rebuilt)]
         if "gitOperation" in result:
             run.steps += _git_steps(mapping(result["gitOperation"]))
+
+
+def _recorded_edits(call: str, result: Json, at: int | None) -> list[Json]:
+    if result.keys().isdisjoint(_WITH_EDITS):
+        return []
+    from .edits import recorded_edits
+
+    return recorded_edits(call, result, at)
 
 
 def _exit_code(step: Json, result: Json) -> int | None:

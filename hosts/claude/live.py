@@ -7,20 +7,8 @@ import os
 
 from .. import processes
 from ..fields import absolute_path, count, label, mapping, version_numbers
-from ..protocol import (
-    BUSY,
-    DIALOG,
-    GONE,
-    HIDDEN_MARK,
-    IDLE,
-    PERMISSION,
-    QUESTION,
-    UNKNOWN,
-    Lookout,
-    Presence,
-    Roster,
-    Sighting,
-)
+from ..presence import Lookout, Presence, Roster, Sighting
+from ..protocol import BUSY, DIALOG, GONE, HIDDEN_MARK, IDLE, PERMISSION, QUESTION, UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -499,9 +499,9 @@ class ClaudeParser(Parser):
         self._retract(unanswered, turn.started_at)
         return True
 
-    def _drop(self, turn: OpenTurn) -> None:
+    def _drop(self, turn: ClaudeTurn) -> None:
         super()._drop(turn)
-        if not any(other.is_side for other in self.open.values()):
+        if turn.is_side and not any(other.is_side for other in self.open.values()):
             self.calls.seen_files.clear()
 
     def _time_of_end(self, turn: ClaudeTurn) -> int | None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from ...model.saved import Json
     from ..parser import Parser
-    from ..protocol import Lookout, Roster
+    from ..presence import Lookout, Roster
 
 _HEADER_BYTES = 2**16
 _TAIL_BYTES = 64 * 2**20

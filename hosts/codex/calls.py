@@ -8,7 +8,6 @@ from ..fields import content_text, label, mapping
 from ..git import Checkouts
 from ..parser import Held
 from . import tools
-from .edits import patch_edits
 from .outcome import Outcome
 
 TYPE_CHECKING = False
@@ -57,6 +56,8 @@ class Calls(Saved):
         if len(self.awaited) > _REMEMBERED:
             del self.awaited[next(iter(self.awaited))]
         if call["kind"] == "edit" and not has_items:
+            from .edits import patch_edits
+
             steps += patch_edits(call, cwd, at)
         if call["name"] != "exec" or type(call["input"]) is not str:
             return steps

@@ -18,7 +18,8 @@ from wsproto.utilities import ProtocolError
 from ...model.clock import now
 from ...model.version import VERSION
 from ..fields import absolute_path, label, mapping, strings
-from ..protocol import BUSY, HIDDEN_MARK, IDLE, PERMISSION, QUESTION, UNKNOWN, Sighting
+from ..presence import Sighting
+from ..protocol import BUSY, HIDDEN_MARK, IDLE, PERMISSION, QUESTION, UNKNOWN
 
 if TYPE_CHECKING:
     from ...model.saved import Json

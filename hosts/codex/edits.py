@@ -18,9 +18,9 @@ _FILE = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+?)\r?\n(?:\*\*\* Move to: (.+
 
 
 def recorded_edits(item: Json, cwd: str, at: int | None) -> list[Json]:
-    """`item` is the step of a finished call. That of a patch has the exact changes for its input."""
+    """`item` is the step of a finished patch, which has the exact changes for its input."""
     edits, call = [], item["id"]
-    for name, change in mapping(item["input"]).items() if item["name"] == "apply_patch" else ():
+    for name, change in mapping(item["input"]).items():
         path, change = joined(cwd, label(name)), mapping(change)
         if change.get("type") == "add":
             edits.append(edit_from_texts(call, path, None, string(change.get("content")), at))

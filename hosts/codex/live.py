@@ -11,8 +11,9 @@ import time
 
 from ...model.platform import is_linux
 from ..fields import count, mapping, version_numbers
+from ..presence import Lookout, Presence, Roster, Sighting
 from ..processes import LockHolders, Surroundings, is_running
-from ..protocol import BUSY, GONE, UNKNOWN, Lookout, Presence, Roster, Sighting
+from ..protocol import BUSY, GONE, UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ...model.draft import FOLLOW, PARTLY_METERED, REPORTS, WIRE, Draft, Retraction, Revert, run_digest
 from ...model.text import fingerprint
 from ..fields import (
@@ -21,7 +19,6 @@ from ..parser import REMEMBERED_TURNS, Held, Parser
 from ..protocol import HIDDEN_MARK
 from . import prompts, tools
 from .calls import CALLS, OUTPUTS, Calls
-from .edits import recorded_edits
 from .turn import KEY, CodexTurn, Header
 from .usage import Meter
 
@@ -31,8 +28,6 @@ if TYPE_CHECKING:
 
 # The runs that fire no Stop, by trigger.
 _AUDIENCES = {"review": FOLLOW, "compaction": REPORTS, "shell": REPORTS}
-# Ids that Codex makes up, as when it migrates a rollout that has none. Every thread has the same ones.
-_MADE_UP_ID = r"(?:rollout-|auto-compact-)?\d+"
 _IMPORTED = "external-import-turn-"
 # A fork writes its copy of the history at once.
 _COPYING_MS = 1000
@@ -41,7 +36,9 @@ _PROMPT, _ERROR = "prompt", "error"
 
 def run_id_of(turn_id: str) -> str | None:
     """The run of a turn that Codex names, unless the name is one that other threads have too."""
-    return None if not turn_id or re.fullmatch(_MADE_UP_ID, turn_id) else run_digest("codex", turn_id)
+    # Codex makes these up, as when it migrates a rollout that has no ids.
+    is_made_up = turn_id.removeprefix("rollout-").removeprefix("auto-compact-").isdecimal()
+    return None if not turn_id or is_made_up else run_digest("codex", turn_id)
 
 
 class CodexParser(Parser):
@@ -338,7 +335,11 @@ class CodexParser(Parser):
         sink = self._sink(event, record)
         if sink is None:
             return
-        sink.steps += steps + recorded_edits(step, self.cwd, at)
+        sink.steps += steps
+        if step["name"] == "apply_patch":
+            from .edits import recorded_edits
+
+            sink.steps += recorded_edits(step, self.cwd, at)
         self._follow_checkout(step, sink)
         if item.get("source") == "user_shell" and not sink.prompt and not sink.answer:
             sink.trigger = "shell"

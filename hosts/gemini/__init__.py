@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from ..parser import Parser
-    from ..protocol import Identity, Lookout, Records, Roster
+    from ..presence import Lookout, Roster
+    from ..protocol import Identity, Records
 
 CHATS = "chats"
 # How the names of the files in that folder start.

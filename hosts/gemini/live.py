@@ -14,7 +14,8 @@ from ...model.paths import storable
 from ...model.text import digest
 from .. import processes
 from ..fields import label
-from ..protocol import GONE, UNKNOWN, Lookout, Presence, Roster, Sighting
+from ..presence import Lookout, Presence, Roster, Sighting
+from ..protocol import GONE, UNKNOWN
 from . import CHATS, SESSION
 from .files import known_projects, open_chat
 

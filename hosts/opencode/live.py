@@ -9,8 +9,9 @@ from __future__ import annotations
 import os
 
 from ...model.paths import is_within, storable
+from ..presence import Presence
 from ..processes import DatabaseUsers
-from ..protocol import BUSY, GONE, IDLE, UNKNOWN, Presence
+from ..protocol import BUSY, GONE, IDLE, UNKNOWN
 from .message import Message
 from .messages import latest_reply
 

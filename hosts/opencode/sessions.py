@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..database import Look, Tables
-    from ..protocol import Presence, Records
+    from ..presence import Presence
+    from ..protocol import Records
 
 # The order of a session's messages, for which OpenCode keeps an index.
 IN_ORDER = ("time_created", "id")

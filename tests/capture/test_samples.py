@@ -112,7 +112,7 @@ def test_saved_with_a_bom_and_crlf(sample, home):
 @each(CLAUDE + CODEX)
 def test_cut_in_and_around_every_line(sample, home, monkeypatch):
     # As when a reader keeps up with a live host: no answer is ten minutes old before the next row comes.
-    monkeypatch.setattr("turnfeed.receipts.reading.now", lambda: 0)
+    monkeypatch.setattr("turnfeed.receipts.endings.now", lambda: 0)
     chance = random.Random(sample.name)
     with open_store(store_home()) as store:
         for path, data in host_files(sample, home).items():
@@ -123,7 +123,7 @@ def test_cut_in_and_around_every_line(sample, home, monkeypatch):
                         file.write(piece)
                     CatchUp(store).machine()
         assert store.value("SELECT sum(skipped) FROM sources") in (0, None)
-    monkeypatch.setattr("turnfeed.receipts.reading.now", lambda: 2**50)
+    monkeypatch.setattr("turnfeed.receipts.endings.now", lambda: 2**50)
     monkeypatch.setattr("turnfeed.receipts.catchup.now", lambda: 2**50)
     check(sample, home)
 

@@ -162,7 +162,7 @@ class Machine(RuleBasedStateMachine):
 def test_the_feed_agrees_with_its_model(monkeypatch):
     monkeypatch.setattr(config, "MIN_HISTORY", WINDOW)
     # The rows' times are long ago, and a turn must not end merely because its answer is old.
-    monkeypatch.setattr("turnfeed.receipts.reading.now", lambda: 0)
+    monkeypatch.setattr("turnfeed.receipts.endings.now", lambda: 0)
     options = {"max_examples": size(25, 600), "stateful_step_count": 30, "derandomize": size(True, False)}
     limits = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck), **options)
     run_state_machine_as_test(Machine, settings=limits)

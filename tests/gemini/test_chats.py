@@ -12,7 +12,8 @@ from tests.hosts import Claude, stamp
 from tests.stores import configure, outline, runs, stored_bytes
 from turnfeed.hosts import host_named
 from turnfeed.hosts.gemini import live
-from turnfeed.hosts.protocol import UNKNOWN, Presence
+from turnfeed.hosts.presence import Presence
+from turnfeed.hosts.protocol import UNKNOWN
 from turnfeed.receipts import endings
 
 

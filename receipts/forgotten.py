@@ -1,0 +1,69 @@
+"""What has been forgotten, and so must not be stored again. What writes here needs a transaction."""
+
+from __future__ import annotations
+
+from ..model.clock import now
+from .rows import Row
+from .store import Store
+from .stored_runs import ERASED
+from .threads import Thread
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..model.draft import Draft
+
+_DAY_MS = 24 * 60 * 60 * 1000
+
+
+class Span(Row):
+    """What a project or a thread began before a time. With neither, what was over before it anywhere."""
+
+    TABLE = "forgotten_spans f"
+
+    project: str | None
+    thread: str | None
+    before: int
+
+    def reaches(self, thread: Thread) -> bool:
+        if self.project:
+            from .scope import Scope
+
+            return Scope(self.project).covers(thread.project, thread.repo, thread.remote, thread.machine)
+        return self.thread in (None, thread.name, thread.family)
+
+
+class Erasures:
+    """What has been forgotten of one thread, for the runs that its files give."""
+
+    def __init__(self, store: Store, thread: Thread) -> None:
+        self._store = store
+        self._spans = [span for span in store.all(Span, "") if span.reaches(thread)]
+
+    def cover(self, draft: Draft) -> bool:
+        last_at_work = max(draft.active_at, draft.completed_at or 0)
+        for (before,) in self._store.rows("SELECT before FROM forgotten_runs WHERE digest = ?", draft.id):
+            if before is None or last_at_work < before:
+                return True
+        return any(
+            0 < ((draft.started_at or 0) if span.project or span.thread else last_at_work) < span.before
+            for span in self._spans
+        )
+
+    def cover_time(self, at: int) -> bool:
+        return any(at < span.before for span in self._spans)
+
+
+def spans_ahead_of_the_clock(store: Store) -> list[tuple[int, int]]:
+    """The times of the spans that were made under a fast clock, each with a time that is surely earlier.
+
+    What was stored then is erased by its id. A span serves only for old history that turns up later.
+    """
+    ahead = store.column("SELECT DISTINCT before FROM forgotten_spans WHERE before > ?", now())
+    if not ahead:
+        return []
+    newest = f"SELECT coalesce(max(at) + 1, 0) FROM runs WHERE status IN {ERASED} AND at < ?"
+    return [(before, store.value(newest, now() - _DAY_MS)) for before in ahead]
+
+
+def move_span(store: Store, before: int, earlier: int) -> None:
+    store.run("UPDATE forgotten_spans SET before = ? WHERE before = ?", earlier, before)
