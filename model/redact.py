@@ -6,11 +6,10 @@ Text that has been through here once comes out the same the next time.
 
 from __future__ import annotations
 
-from .secret_keys import LONGEST_KEY, key_lines
+from .secret_clues import settings
 from .secret_names import strength
-from .secret_settings import field, settings
 from .secret_shapes import SHORTEST_TOKEN, aws_secrets, long_runs, tokens, url_credentials
-from .secret_values import CUT, GAP, MARK, pattern
+from .secret_values import CUT, GAP, LONGEST_KEY, MARK, pattern
 from .text import sanitise
 
 TYPE_CHECKING = False
@@ -109,6 +108,8 @@ class Redactor:
         """Some secrets are known only by their field's name, as in {"password": ...}."""
         if not strength(name):
             return value
+        from .secret_settings import field
+
         return _marked(value, field(name, value), 0, len(value))
 
     def _window(self, text: str, limit: int) -> str:
@@ -146,28 +147,32 @@ def _built_in(text: str) -> list[Span]:
     spans = settings(text, text.lower() if text.isascii() else ascii_text.lower().decode())
     if "@" in text:
         spans += url_credentials(text)
+    # One rare letter is found many times as fast as a word.
+    may_hold_key = "Y" in text and "PRIVATE KEY" in text
     if len(text) >= SHORTEST_TOKEN and (runs := long_runs(text, ascii_text)):
         spans += tokens(text, runs)
         has_mark = "[" in text and MARK in text
         if has_mark or "IA" in runs:
             spans += aws_secrets(text)
-        if has_mark or "-Lines: " in runs:
-            return spans + list(key_lines(text))
-    # One rare letter is found many times as fast as a word.
-    if "Y" in text and "PRIVATE KEY" in text:
+        may_hold_key |= has_mark or "-Lines: " in runs
+    if may_hold_key:
+        from .secret_keys import key_lines
+
         spans += key_lines(text)
     return spans
 
 
 def _behind_colours(text: str) -> Iterator[Span]:
     """`grep --color` puts its codes in the middle of a token, or between a name and its value."""
+    if not (spans := _built_in(pattern(_COLOUR).sub("", text))):
+        return
     from bisect import bisect_left, bisect_right
 
     places, removed = [], [0]
     for code in pattern(_COLOUR).finditer(text):
         places.append(code.start() - removed[-1])
         removed.append(removed[-1] + len(code[0]))
-    for start, end in _built_in(pattern(_COLOUR).sub("", text)):
+    for start, end in spans:
         yield start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)]
 
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
     from .secret_values import Span
 
-LONGEST_KEY = 32_000
 _FULL_LINE = 60
 # PEM, OpenSSH and MIME, each also less a plus at the start.
 _LINE_WIDTHS = (63, 64, 69, 70, 75, 76)

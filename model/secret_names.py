@@ -12,30 +12,40 @@ HINT = 1  # key, session: only a value that a machine made up
 LIKELY = 2  # token, auth: any value but plain words and numbers
 CERTAIN = 3  # password, api_key: any literal
 
+
+def _pairs(firsts: str, lasts: str, joints: tuple[str, ...] = ("", "_")) -> list[str]:
+    return [first + joint + last for first in firsts.split() for last in lasts.split() for joint in joints]
+
+
 _STEMS = ("pass", "pwd", "secret", "token", "key", "auth", "sess", "cred", "cookie")
-# These see a name in snake case.
-_CERTAIN = r"""
-    (?: pass_?(?:word|wd|phrase|code) | (?:^|_)pwd | secret
-      | (?:db|user|admin|root|smtp|mail|store|key|require|ssh)_?pass
-      | (?:api|access|secret|private|signing|encryption|master|license|account|subscription)_?key
-      | (?:api|access|auth|refresh|bearer|session|bot|private|secret)_?token
-      | secret_key_base | client_key_data ) $
-"""
-_LIKELY = r"(?: token | (?:^|_)(?:pass|o?auth|credentials?|creds) | authorization | app_?key ) $"
-_HINT = r"""
-    (?:^|_) (?: passwords? | secrets? | tokens? | auth | credentials? | api_?keys? | access_key ) (?:_|$)
-  | (?:^|_) keys?$ | sess(?:ion)?_?(?:id)?$ | cookie$
-"""
+# The ends of names in snake case. One that starts with an underscore is a whole word.
+_CERTAIN = (
+    *("_pwd", "secret", "secret_key_base", "client_key_data"),
+    *_pairs("pass", "word wd phrase code"),
+    *_pairs("db user admin root smtp mail store key require ssh", "pass"),
+    *_pairs("api access secret private signing encryption master license account subscription", "key"),
+    *_pairs("api access auth refresh bearer session bot private secret", "token"),
+)
+_LIKELY = (
+    *("token", "authorization", "appkey", "app_key"),
+    *("_pass", "_auth", "_oauth", "_credential", "_credentials", "_creds"),
+)
+_HINT = ("_key", "_keys", "cookie", "sess", "session", *_pairs("sess session", "id"))
+# These are hints anywhere in a name.
+_HINT_WORDS = (
+    *_pairs("_password _secret _token _credential _apikey _api_key", "_", ("", "s")),
+    *("_auth_", "_access_key_"),
+)
 # A word after the secret's own, as in DB_PASSWORD_PROD.
-_VARIANT = r"""
-    (?: _\d+ | _(?:prod|production|dev|staging|test|local|old|new|value|string|plain|confirm(?:ation)?) )+ $
-"""
-_ABOUT_A_SECRET = r"""
-    (?<!session) (?<!sess) _ids?$
-  | _(?: name|file|path|dir|url|uri|type|count|usage|limit|length|hash|sha|digest|commit|ref|version|arn )$
-  | (?:^|_) (?: page|next|continuation|sync|cancel|cancellation|idempotency|cache|public|pub|publishable
-              | primary|foreign|partition|sort|object|row|host|site|gpg ) _(?:token|key)$
-"""
+_VARIANTS = "prod production dev staging test local old new value string plain confirm confirmation"
+_PROPERTIES = "id ids name file path dir url uri type count usage limit length hash sha digest commit ref"
+_ABOUT_A_SECRET = (
+    *_pairs("_", f"{_PROPERTIES} version arn", ("",)),
+    *_pairs("_page _next _continuation _sync _cancel _cancellation _idempotency _cache", "token key", ("_",)),
+    *_pairs("_public _pub _publishable _primary _foreign _partition _sort _object", "token key", ("_",)),
+    *_pairs("_row _host _site _gpg", "token key", ("_",)),
+)
+_SESSION_IDS = ("sess_id", "sess_ids", "session_id", "session_ids")
 _PROSE = r"""
     [A-Z][a-z]*[ ][A-Za-z] | [^\0-\x7f] | .*[.:?!]$
   | .*\b(?i: the|an?|is|are|not|to|of|for|in|or|be|must|with|password|token|key|secret )\b
@@ -46,16 +56,18 @@ _PROSE = r"""
 def strength(name: str) -> int:
     if not any(map(name.lower().__contains__, _STEMS)):
         return NOTHING
-    snake = "_".join(pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+").findall(name[-80:])).lower()
-    if pattern(_ABOUT_A_SECRET).search(snake):
+    words = [word.lower() for word in pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+").findall(name[-80:])]
+    snake = "_" + "_".join(words)
+    if snake.endswith(_ABOUT_A_SECRET) and not snake.endswith(_SESSION_IDS):
         return NOTHING
-    snake = pattern(_VARIANT).sub("", snake)
-    if pattern(_CERTAIN).search(snake):
+    while len(words) > 1 and (words[-1].isdigit() or words[-1] in _VARIANTS.split()):
+        snake = snake.removesuffix("_" + words.pop())
+    if snake.endswith(_CERTAIN):
         return CERTAIN
-    if pattern(_LIKELY).search(snake):
+    if snake.endswith(_LIKELY):
         # In the environment there are no lexers' tokens, and no tests that pass.
-        return CERTAIN if name.isupper() and snake.endswith(("_token", "_pass")) else LIKELY
-    return HINT if pattern(_HINT).search(snake) else NOTHING
+        return CERTAIN if name.isupper() and snake[1:].endswith(("_token", "_pass")) else LIKELY
+    return HINT if snake.endswith(_HINT) or any(word in f"{snake}_" for word in _HINT_WORDS) else NOTHING
 
 
 def is_secret(name: str, level: int, value: str) -> bool:

@@ -1,9 +1,9 @@
-"""Finds secrets by where they stand: after a secret's name, in a cookie, or after a program's flag."""
+"""Reads the secrets that clues point to: after a secret's name, in a cookie, or after a program's flag."""
 
 from __future__ import annotations
 
 from .secret_names import CERTAIN, HINT, LIKELY, is_secret, strength
-from .secret_syntax import JUDGED, LINK, Setting, Value, name_before
+from .secret_syntax import JUDGED, LINK, Setting, Value
 from .secret_values import pattern
 
 TYPE_CHECKING = False
@@ -11,38 +11,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from .secret_values import Span
-
-# A clue is searched for in lower case. It ends where the name does, and looks ahead for a value. Each is a
-# pattern of its own that starts at a rare letter, since `re` is ten times as fast when it can skip to one.
-_BEFORE_A_VALUE = r"""
-    [\w-]{0,40}+
-    (?= [\\"'`\]*]{0,8}+
-        (?: [ \t]*+ [:=>?|{\[] | \([ ]*["'] | ,\s*+[\\"'v] | \n.{0,60}value
-          | [ \t]++ (?: ["'] | string | is[ ] | value | [^\s\d]{0,40}+\d )
-          | (?: (?<=word) | (?<=[_-]key) | (?<=[_-]secret) | (?<=[_-]token) ) [ ] ) )
-"""
-_BEFORE_A_MADE_UP_VALUE = r"""
-    (?= [\\"'\]]{0,8}+ [ \t]*+ [:=] [ \t\\"'=>]{0,12}+
-        (?=[a-z%.:+/_-]{0,40}+\d) [\w%.:+/-]{0,40}?[a-z\d]{13} )
-"""
-_KEY = r"k (?: ey | en(?<=token) | ie(?<=cookie) )" + _BEFORE_A_VALUE
-_PASSWORD = r"p (?: ass(?!ed|es|ing)(?<!---[ ]pass) | wd )" + _BEFORE_A_VALUE
-_SECRET = r"cre (?: t(?<=secret) | dential | ds )" + _BEFORE_A_VALUE
-_AUTH = r"uth (?<=auth) (?!or(?!iz)|enticat)" + _BEFORE_A_VALUE
-_SESSION = r"sess (?:ion)?+ (?:[_-]?id)?+" + _BEFORE_A_MADE_UP_VALUE
-_FLAG = r"- (?<=\s-) (?: [upab] | [a-z]{1,4}u[ ] | -user | -proxy-user )"
-# In a short text it is quicker to look for these first, which also spares most hooks from compiling anything.
-_SHORT = 250
-_CLUE_FOR_WORD = {
-    **dict.fromkeys(("key", "token", "cookie"), _KEY),
-    **dict.fromkeys(("pass", "pwd"), _PASSWORD),
-    "cre": _SECRET,
-    "auth": _AUTH,
-    "sess": _SESSION,
-    " -": _FLAG,
-}
-_WORDS = tuple(_CLUE_FOR_WORD)
-_CLUES = (_KEY, _PASSWORD, _SECRET, _AUTH, _SESSION, _FLAG)
 
 _SCHEME = r"(?i: basic|bearer|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws ) [ ]+ (?=\S)"
 _USER_IN_A_PAIR = r"""[ ]*=?[ ]*\w{0,16}\( (["'])[^"'\n]{0,128}\1 ,[ ]* (?=["'])"""
@@ -74,26 +42,12 @@ _PASSWORD_FLAGS = (
 )
 
 
-def settings(text: str, lowered: str) -> list[Span]:
-    """`lowered` is the text in lower case, character for character."""
-    clues: tuple[str, ...] = _CLUES
-    if len(text) < _SHORT:
-        clues = ()
-        for word in _WORDS:
-            if word in lowered:
-                clues += (_CLUE_FOR_WORD[word],)
-        if not clues:
-            return []
-    places = {}
-    for clue in clues:
-        search, end = pattern(clue).search, 0
-        while match := search(lowered, end):
-            end = match.end()
-            places[match.start() if clue is _FLAG else end] = clue
+def secrets_at(text: str, places: dict[int, str]) -> list[Span]:
+    """Each place is the end of the given name or, with an empty one, the start of a flag."""
     spans: list[Span] = []
-    for place in sorted(places) if places else ():
+    for place, name in sorted(places.items()):
         if not spans or place > spans[-1][1]:
-            spans += _after_flag(text, place) if places[place] is _FLAG else _after_name(text, place)
+            spans += _after_name(text, place, name) if name else _after_flag(text, place)
     return spans
 
 
@@ -105,11 +59,8 @@ def field(name: str, value: str) -> list[Span]:
     return [(start, len(value))] if is_secret(name, level, value[start : start + JUDGED].strip()) else []
 
 
-def _after_name(text: str, place: int) -> list[Span]:
-    name = name_before(text, place)
+def _after_name(text: str, place: int, name: str) -> list[Span]:
     level = strength(name)
-    if not level:
-        return []
     if name.lower().endswith("auth") and (user := pattern(_USER_IN_A_PAIR).match(text, place)):
         return _if_secret(name, CERTAIN, Value(text, user.end()))
     link = pattern(LINK).match(text, place)

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 # A value is judged by its start, so that a long line of names is not scanned once for each.
 JUDGED = 200
-_LONGEST_NAME = 80
-_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
 # JSON inside JSON has backslashes before its quotes.
 _QUOTE = r"""\\{0,7}+ (?: \"\"\" | ''' | ["'`] )"""
@@ -69,13 +67,6 @@ _HELP_WORDS = (
     "when",
     "instead",
 )
-
-
-def name_before(text: str, end: int) -> str:
-    before = text[max(end - _LONGEST_NAME, 0) : end]
-    lead = before.rstrip(_NAME_CHARACTERS)
-    name = before[len(lead) :]
-    return name[1:] if lead.endswith("\\") and name.startswith(("n", "r", "t")) else name
 
 
 class Value:

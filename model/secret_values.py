@@ -14,6 +14,8 @@ Span = tuple[int, int]
 MARK = "[REDACTED]"
 CUT = "… [cut]"
 GAP = "\n… [cut] …\n"
+# Of a private key, in characters.
+LONGEST_KEY = 32_000
 
 _STAND_IN = r"""
     \$[{(] | \$[A-Za-z_]+ (?:\d?_\w+)? (?![\w$@!\#%^&*]) | \$\d$ | \$env: | \\+\$    # shell variables
@@ -76,9 +78,24 @@ def is_jumble(value: str) -> bool:
 
 def is_random(value: str) -> bool:
     """Whether it holds a stretch that a machine made up. A UUID's parts are too short for that."""
-    for stretch in pattern(r"[A-Za-z\d+/]{13,}").findall(value):
-        mixed = not (stretch.isdigit() or stretch.isalpha() and (stretch.islower() or stretch.isupper()))
-        if mixed and not is_wordy(stretch):
-            return True
-    # In base64url, hyphens and underscores may break up every stretch.
-    return len(pattern(r"[a-z][A-Z]|[A-Z]\d|\d[A-Z]").findall(value)) >= 5 and not is_wordy(value)
+    if not all(map(is_wordy, _mixed_stretches(value))):
+        return True
+    return _often_changes_case(value) and not is_wordy(value)
+
+
+def may_hold_random(text: str) -> bool:
+    """False if `is_random` is false for every part of it."""
+    return bool(_mixed_stretches(text)) or _often_changes_case(text)
+
+
+def _mixed_stretches(text: str) -> list[str]:
+    return [
+        stretch
+        for stretch in pattern(r"[A-Za-z\d+/]{13,}").findall(text)
+        if not (stretch.isdigit() or stretch.isalpha() and (stretch.islower() or stretch.isupper()))
+    ]
+
+
+def _often_changes_case(text: str) -> bool:
+    """In base64url, hyphens and underscores may break up every stretch."""
+    return len(pattern(r"[a-z][A-Z]|[A-Z]\d|\d[A-Z]").findall(text)) >= 5
