@@ -189,7 +189,7 @@ class Parser(Saved, ABC):
             self._report_end(turn, status, at)
         self._drop(turn)
 
-    def _report_end(self, turn: OpenTurn, status: str, at: int | None) -> None:
+    def _report_end(self, turn: Any, status: str, at: int | None) -> None:
         if turn.status != "open":
             self._ended = [change for change in self._ended if change is not turn]
         turn.status = status
@@ -200,7 +200,7 @@ class Parser(Saved, ABC):
     def _time_of_end(self, turn: Any) -> int | None:
         return turn.active_at or None
 
-    def _drop(self, turn: Any) -> None:
+    def _drop(self, turn: OpenTurn) -> None:
         self._touched.pop(turn.key, None)
         self.open.pop(turn.key, None)
 

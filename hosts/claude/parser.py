@@ -499,9 +499,10 @@ class ClaudeParser(Parser):
         self._retract(unanswered, turn.started_at)
         return True
 
-    def _drop(self, turn: ClaudeTurn) -> None:
-        super()._drop(turn)
-        if turn.is_side and not any(other.is_side for other in self.open.values()):
+    def _report_end(self, turn: ClaudeTurn, status: str, at: int | None) -> None:
+        super()._report_end(turn, status, at)
+        # Also at a guess, since a turn that silence has ended stays with the parser for good.
+        if turn.is_side and not any(other.is_side and other.status == "open" for other in self.open.values()):
             self.calls.seen_files.clear()
 
     def _time_of_end(self, turn: ClaudeTurn) -> int | None:

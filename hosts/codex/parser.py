@@ -439,7 +439,7 @@ class CodexParser(Parser):
         self.presumed_turn = (turn.turn_id or "?") if turn.has_final_answer else ""
         return True
 
-    def _report_end(self, turn: CodexTurn, status: str, at: int | None) -> None:  # type: ignore[override]
+    def _report_end(self, turn: CodexTurn, status: str, at: int | None) -> None:
         if status == "completed" and turn.trigger == "user" and not turn.prompt and not turn.answer:
             turn.audience = REPORTS
         super()._report_end(turn, status, at)

@@ -86,6 +86,18 @@ def test_a_subagents_edit_is_placed_by_what_it_read_in_an_earlier_catch_up(proje
     assert change.exact and change.diff.endswith("@@ -7,3 +7,3 @@\n if a:\n-\tb(1)\n+\tb(2)\n c\n")
 
 
+def test_the_files_that_a_subagent_read_are_let_go_when_silence_ends_its_turn(project):
+    claude = Claude(project, version="2.0.76", clock=lambda: 1_700_000_000)
+    claude.ask("Look")
+    agent = subagent_of(claude, "Do it")
+    call(agent, "Read", {"file_path": f"{project}/long.py"}, "1\tline\n" * 999, isSidechain=True)
+    agent.reply([{"type": "text", "text": "Seen."}], None, isSidechain=True)
+    [subagent] = runs()[0].subagents
+    assert subagent.status == "completed"
+    with open_store(store_home()) as store:
+        assert store.column("SELECT key FROM held") == []
+
+
 def test_tabs_that_the_record_lost_are_a_guess_once_the_file_is_gone(project):
     claude, path = Claude(project), project / "long.go"
     path.write_text("\tone\n\ttwo\n\tthree\n")
