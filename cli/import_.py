@@ -48,7 +48,7 @@ def main(argv: list[str]) -> int:
     for host, folder in () if reads_only() else homes:
         write_marker(store_home(), "home", host=host, path=folder)
     # The hosts' own files go first, so that an export adds only what they lack.
-    with caught_up(must_write=True) as store:
+    with caught_up(refresh_costs, refresh_index, must_write=True) as store:
         counts = _import(store, files, storable(arguments.machine)) if files else Counter()
         refresh_costs(store)
         refresh_index(store)

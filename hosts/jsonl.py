@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 
+from ..model.bulk_json import decoder_for
 from ..model.compression import zstd
 from ..model.hashing import sha256
 from .lines import salvage
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 MAX_LINE = 64 * 2**20
 
-_BULK_BYTES = 2 * 2**20
 _PROBE_BYTES = 2048
 _BLOCK_BYTES = 2**16
 
@@ -49,7 +48,7 @@ class JsonLines(Records):
         return sha256(self._head[: self.offset] + self._tail).hexdigest()[:32]
 
     def read(self, size: int, stop: int | None = None) -> Iterator[Json]:
-        loads = _decoder.choose(min(size, self.stamp.size - self.offset))
+        loads = decoder_for(min(size, self.stamp.size - self.offset))
         readline = self._file.readline
         stop = self.offset + size if stop is None else min(stop, self.offset + size)
         self._file.seek(self.offset)
@@ -127,21 +126,3 @@ def records_backwards(path: str, limit: int, holding: bytes = b"") -> Iterator[J
     for line in lines_backwards(path, limit):
         if holding in line:
             yield from reversed(salvage(line)[0])
-
-
-class _Decoder:
-    """The standard parser, until this process has had enough bytes to repay importing orjson."""
-
-    def __init__(self) -> None:
-        self._bytes = 0
-
-    def choose(self, size: int) -> Callable[[bytes], Any]:
-        self._bytes += max(size, 0)
-        if self._bytes < _BULK_BYTES:
-            return lambda line: json.loads(line.decode())
-        import orjson
-
-        return orjson.loads
-
-
-_decoder = _Decoder()

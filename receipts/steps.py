@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
+from ..model import bulk_json
 from ..model.compression import zstd
 from ..model.redact import CUT, GAP, Redactor
 
@@ -23,6 +22,8 @@ _FREE_TEXT = {
 }
 # A test run's summary, or what a script runs in the end, comes last.
 _KEEPS_ITS_END = ("output", "command")
+# Setting one up takes half as long as compressing a usual run. It has a lock of its own.
+_compressor = zstd.ZstdCompressor(1)
 
 
 def pack(steps: list[Json], redactor: Redactor, *, is_cut: bool = False) -> bytes:
@@ -46,11 +47,11 @@ def pack(steps: list[Json], redactor: Redactor, *, is_cut: bool = False) -> byte
                 step[field] = redactor.capped(step[field], 200)
         if step.get("paths"):
             step["paths"] = [redactor.whole(path) for path in step["paths"]]
-    return zstd.compress(json.dumps(merged, separators=(",", ":")).encode(), 1)
+    return _compressor.compress(bulk_json.encode(merged), _compressor.FLUSH_FRAME)
 
 
 def unpack(chunks: Iterable[bytes]) -> list[Json]:
-    return _merge(step for chunk in chunks for step in json.loads(zstd.decompress(chunk)))
+    return _merge(step for chunk in chunks for step in bulk_json.decode(zstd.decompress(chunk)))
 
 
 def _merge(steps: Iterable[Json]) -> list[Json]:

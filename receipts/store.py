@@ -129,6 +129,10 @@ class Store:
         """`wait=False` is for a write that only saves work later, and so is not worth queueing for."""
         return Transaction(self, "BEGIN IMMEDIATE", wait=wait)
 
+    def write_in_bulk(self) -> None:
+        """Move the WAL into the database at 32 MB and not at 4, since that waits for the disk twice."""
+        self.run("PRAGMA wal_autocheckpoint = 8000")
+
     def refuse_writes(self) -> None:
         """From now on `writing` raises StoreUnwritable."""
         self.run("PRAGMA query_only = ON")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from ..model.clock import now
@@ -19,6 +19,8 @@ from ..receipts.titles import refresh_titles
 
 # Given a task's title and size, it gives a function to tell of each part that is done.
 ProgressBar = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+# Brings a derived table up to date.
+Refresh = Callable[[Store], None]
 
 _BEHIND = "so the newest turns may be missing"
 
@@ -34,11 +36,8 @@ class CurrentStore:
         self._home, self._read_only, self._warn, self._progress_bar = home, read_only, warn, progress_bar
 
     @contextmanager
-    def open(self, *refreshes: Callable[[Store], None], must_write: bool = False) -> Iterator[Store]:
-        """The store, up to date. One that cannot be written is reported as it stands, unless `must_write`.
-
-        `refreshes` bring derived tables up to date.
-        """
+    def open(self, *refreshes: Refresh, must_write: bool = False) -> Iterator[Store]:
+        """The store, up to date. One that cannot be written is reported as it stands, unless `must_write`."""
         home = self._home
         with ExitStack() as stack:
             store = None
@@ -47,7 +46,7 @@ class CurrentStore:
                     forbidden = "this command writes to the store, and TURNFEED_READ_ONLY=1 forbids that"
                     raise StoreUnwritable(forbidden if must_write else "TURNFEED_READ_ONLY is set")
                 store = stack.enter_context(open_store(home))
-                self._catch_up(store)
+                self._catch_up(store, refreshes)
                 for refresh in (_clear_up_after_repairs, find_remotes, refresh_titles, *refreshes):
                     refresh(store)
             except StoreUnwritable as error:
@@ -57,9 +56,9 @@ class CurrentStore:
                 self._warn(f"{error.cause}, {_BEHIND}")
             yield store
 
-    def _catch_up(self, store: Store) -> None:
+    def _catch_up(self, store: Store, refreshes: Sequence[Refresh]) -> None:
         if not needs_upgrade(store):
-            self._read_news(store)
+            self._read_news(store, refreshes)
         # Also asked afterwards: a file that gives a run which was imported is read again, like an old one.
         if not needs_upgrade(store):
             return
@@ -67,15 +66,19 @@ class CurrentStore:
 
         upgrade = Upgrade(store)
         upgrade.identify_again()
-        self._read_news(store)
+        self._read_news(store, refreshes)
         with self._progress_bar("Upgrading the store", upgrade.size()) as progress:
             upgrade.run(progress)
 
-    def _read_news(self, store: Store) -> None:
+    def _read_news(self, store: Store, refreshes: Sequence[Refresh]) -> None:
+        def refresh_all() -> None:
+            for refresh in refreshes:
+                refresh(store)
+
         began_at = now()
         threads = CatchUp(store).survey()
         with self._progress_bar("Reading history", sum(threads.values())) as progress:
-            unreadable = catch_up_in_bulk(store, threads, progress, began_at)
+            unreadable = catch_up_in_bulk(store, threads, progress, began_at, refresh_all)
         for path, reason in unreadable.items():
             self._warn(f"{path} cannot be read: {reason}")
 

@@ -51,7 +51,11 @@ def load_runs(store: Store, rowids: Iterable[int], costs: Costs | None = None) -
 
 
 def steps_of(store: Store, run: int) -> list[Json]:
-    return unpack(store.column("SELECT events FROM chunks WHERE run = ? ORDER BY id", run))
+    return unpack(chunks_of(store, run))
+
+
+def chunks_of(store: Store, run: int) -> tuple[bytes, ...]:
+    return tuple(store.column("SELECT events FROM chunks WHERE run = ? ORDER BY id", run))
 
 
 def changes_of(

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
 from ..model.run import AgentRun
 from ..model.text import sanitise
+from ..receipts.steps import unpack
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import StoredRun
 from ..receipts.texts import error_of, texts_of
-from .load import steps_of
+from .load import chunks_of
 from .queries import top_runs
 
 if TYPE_CHECKING:
@@ -24,15 +26,28 @@ _SNIPPET_MARGIN = 30
 _UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]+"
 )
+_INSERT = "INSERT OR REPLACE INTO {} (rowid, user, assistant, work) VALUES (?, ?, ?, ?)"
 _UNINDEXED = "WHERE id IN (SELECT run FROM unindexed ORDER BY run LIMIT ?)"
 
 
+class _Material(NamedTuple):
+    """What a run's entry in the index is made from."""
+
+    run: int
+    user: str
+    assistant: str
+    error: str | None
+    chunks: tuple[bytes, ...]
+
+
 def refresh_index(store: Store) -> None:
+    """The entries are made before the lock is taken, and again only for a run that has changed since."""
     while store.value("SELECT run FROM unindexed LIMIT 1"):
+        entries = {each: _entry(each) for each in _materials(store, _UNINDEXED, _RUNS_A_BATCH)}
         with store.writing():
-            runs = store.all(StoredRun, _UNINDEXED, _RUNS_A_BATCH)
-            _index(store, "search", runs)
-            store.run(f"DELETE FROM unindexed WHERE run IN {LISTED}", json_ids(run.id for run in runs))
+            batch = list(_materials(store, _UNINDEXED, _RUNS_A_BATCH))
+            store.run_many(_INSERT.format("search"), (entries.get(each) or _entry(each) for each in batch))
+            store.run(f"DELETE FROM unindexed WHERE run IN {LISTED}", json_ids(each.run for each in batch))
 
 
 def matching(store: Store, words: list[str]) -> list[list[int]]:
@@ -43,8 +58,9 @@ def matching(store: Store, words: list[str]) -> list[list[int]]:
     with store.reading():
         # Open runs, and whatever a store that cannot be written has left unindexed.
         store.run(definition.replace("search", "IF NOT EXISTS temp.unfinished", 1))
-        _index(store, "unfinished", store.all(StoredRun, _UNINDEXED, -1))
-        _index(store, "unfinished", store.all(StoredRun, "WHERE status = 'open'"))
+        pending = chain(_materials(store, _UNINDEXED, -1), _materials(store, "WHERE status = 'open'"))
+        for material in pending:
+            store.run(_INSERT.format("unfinished"), *_entry(material))
         found = [_holding(store, '"' + term.replace('"', '""') + '"*') for term in terms]
         store.run("DROP TABLE unfinished")
     return found or [[]]
@@ -88,13 +104,17 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _index(store: Store, table: str, runs: list[StoredRun]) -> None:
-    for run in runs:
-        texts, work = texts_of(store, run), _work(error_of(store, run.id), steps_of(store, run.id))
-        store.run(
-            f"INSERT OR REPLACE INTO {table} (rowid, user, assistant, work) VALUES (?, ?, ?, ?)",
-            *(run.id, _spaced(texts.user), _spaced(texts.assistant), _spaced(sanitise("\n".join(work)))),
+def _materials(store: Store, where: str, *values: int) -> Iterator[_Material]:
+    for run in store.all(StoredRun, where, *values):
+        texts = texts_of(store, run)
+        yield _Material(
+            run.id, texts.user, texts.assistant, error_of(store, run.id), chunks_of(store, run.id)
         )
+
+
+def _entry(material: _Material) -> tuple[int, str, str, str]:
+    work = sanitise("\n".join(_work(material.error, unpack(material.chunks))))
+    return material.run, _spaced(material.user), _spaced(material.assistant), _spaced(work)
 
 
 def _spaced(text: str) -> str:

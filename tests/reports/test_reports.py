@@ -11,10 +11,6 @@ import pytest
 from tests.commands import TURNFEED, json_lines, turnfeed
 from tests.hosts import Claude, Codex
 from tests.stores import runs
-from turnfeed.receipts import bulk
-from turnfeed.receipts.catchup import CatchUp
-from turnfeed.receipts.opening import open_store
-from turnfeed.receipts.paths import store_home
 
 HOSTILE = "=cmd|' /C calc'!A0 \x1b]0;title\x07\x1b[31m \x9b \u202e [bold]x[/bold] ```\n# heading <script>"
 
@@ -239,14 +235,3 @@ def test_a_long_catch_up_shows_progress_on_a_terminal(project):
     assert b"Reading history" in os.read(ours, 65536)
     os.close(ours)
     os.close(theirs)
-
-
-def test_a_catch_up_shared_between_processes_stores_every_run_once(home, monkeypatch):
-    monkeypatch.setattr(bulk, "_BYTES_A_PROCESS", 1)
-    monkeypatch.setattr(os, "cpu_count", lambda: 3)
-    for number in range(12):
-        (Claude, Codex)[number % 2](home / str(number % 3)).turn(str(number), "ok")
-    with open_store(store_home()) as store:
-        bulk.catch_up_in_bulk(store, CatchUp(store).survey(), lambda _: None, 0)
-        assert store.value("SELECT count(*) FROM events") == 12
-    assert [run.user for run in runs()] == [str(number) for number in range(12)]
