@@ -501,8 +501,8 @@ class ClaudeParser(Parser):
 
     def _report_end(self, turn: ClaudeTurn, status: str, at: int | None) -> None:
         super()._report_end(turn, status, at)
-        # Also at a guess, since a turn that silence has ended stays with the parser for good.
-        if turn.is_side and not any(other.is_side and other.status == "open" for other in self.open.values()):
+        # Not only once it is dropped: a turn that silence has completed stays with the parser for good.
+        if turn.is_side and not any(other.is_side and other.may_edit_yet for other in self.open.values()):
             self.calls.seen_files.clear()
 
     def _time_of_end(self, turn: ClaudeTurn) -> int | None:

@@ -66,6 +66,10 @@ class ClaudeTurn(OpenTurn):
         )
         return spoke_last or self.result_is_final or bool(self.closes_after)
 
+    @property
+    def may_edit_yet(self) -> bool:
+        return self.status == "open" or (self.status == "interrupted" and self.guessed)
+
     def take_reply(self, row: Json, blocks: list[Json], at: int | None, row_id: str) -> None:
         """Add an `assistant` row. `row_id` is unique across threads."""
         if not self.message.includes(row, blocks):
