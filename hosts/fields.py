@@ -48,7 +48,8 @@ def epoch_ms(value: object) -> int:
 
 
 def version_numbers(value: object) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]{1,9}", string(value))]
+    digits = "".join(symbol if symbol.isdecimal() else " " for symbol in string(value)[:40])
+    return [int(number) for number in digits.split()]
 
 
 def has_counts(usage: Json) -> bool:

@@ -212,7 +212,7 @@ def _fits(text: str, limit: int, markers: int) -> bool:
     if excess <= 0:
         return True
     saved = len(MARK) - 1
-    if excess > limit * saved or not pattern(r"\[REDACTED\]").search(text, 0, limit + markers + saved):
+    if excess > limit * saved or "[" not in text or text.find(MARK, 0, limit + markers + saved) < 0:
         return False
     return excess <= text.count(MARK) * saved
 

@@ -62,6 +62,6 @@ def warn(message: str) -> None:
 def json_line(value: object) -> str:
     """JSON that no reader splits into two lines, and that no terminal acts on."""
     line = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    if line.isascii():
+    if line.isascii() or line.isprintable():
         return line
     return re.sub("[\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda match: f"\\u{ord(match[0]):04x}", line)
