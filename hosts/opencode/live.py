@@ -31,7 +31,7 @@ _START_SLACK_MS = 1000
 def presence(sessions: Sessions, look: Look, thread: str) -> Presence:
     with look() as tables:
         path, written_at = tables.path, sessions.stamp(tables, thread).written_at
-        record, is_followed = latest_reply(tables, thread)
+        record, asked_at = latest_reply(tables, thread)
     # The last process to close the database removes its WAL.
     if not os.path.exists(f"{os.path.realpath(path)}-wal"):
         return Presence(GONE)
@@ -47,4 +47,12 @@ def presence(sessions: Sessions, look: Look, thread: str) -> Presence:
     # A living OpenCode completes every message. It may stop between two without a word, though.
     if reply.id and not reply.completed_at:
         return Presence(BUSY)
-    return Presence(IDLE if reply.ending and not is_followed else UNKNOWN)
+    return Presence(IDLE if _rests_after(reply, asked_at) else UNKNOWN)
+
+
+def _rests_after(reply: Message, asked_at: int) -> bool:
+    """OpenCode takes up the prompts that have waited after an answer, but not after Esc or an error."""
+    if reply.ending is None:
+        return False
+    status, _ = reply.ending
+    return not asked_at or (status != "completed" and asked_at <= reply.completed_at)

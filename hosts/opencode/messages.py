@@ -182,15 +182,17 @@ class Messages(Records):
             yield from map(_parsed, events)
 
 
-def latest_reply(tables: Tables, thread: str) -> tuple[Json, bool]:
-    """The record of the model's latest message, if there is one, and whether a prompt follows it."""
+def latest_reply(tables: Tables, thread: str) -> tuple[Json, int]:
+    """The record of the model's latest message, and the time of the last prompt after it, if there is one."""
     columns, own = (*IN_ORDER, "data"), {"session_id": thread}
     tail = tables.rows("message", columns, own, order=IN_ORDER, backwards=True, limit=TAIL)
-    for prompts, (at, id, data) in enumerate(tail):
+    asked_at = 0
+    for at, id, data in tail:
         if (message := _Message(label(id), epoch_ms(at), _parsed(data))).info.get("role") == "assistant":
             message.parts = _parts(_part_rows(tables, id))
-            return _record(message), bool(prompts)
-    return {}, bool(tail)
+            return _record(message), asked_at
+        asked_at = asked_at or epoch_ms(at)
+    return {}, asked_at
 
 
 def _info(tables: Tables, message: str) -> Json:

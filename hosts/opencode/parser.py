@@ -56,7 +56,7 @@ class OpenCodeTurn(OpenTurn):
 
 
 class OpenCodeParser(Parser):
-    SAVED = (*Parser.SAVED, "message", "taken", "last_run", "snapshots")
+    SAVED = (*Parser.SAVED, "message", "taken", "replied_at", "last_run", "snapshots")
     TURN = OpenCodeTurn
 
     def __init__(self, thread: str, part: str) -> None:
@@ -67,6 +67,8 @@ class OpenCodeParser(Parser):
         # The latest message, and by part what was taken of it: a checksum, and its step's id.
         self.message = ""
         self.taken: dict[str, list[int | str]] = {}
+        # When the model's latest message was completed.
+        self.replied_at = 0
         # The latest turn, and the diffs of its latest prompt.
         self.last_run = ""
         self.snapshots = SnapshotDiffs()
@@ -88,10 +90,8 @@ class OpenCodeParser(Parser):
             self._message(message)
 
     def _session(self, row: Json) -> None:
-        self._created_at, self._parent = (
-            epoch_ms(row.get("time_created")),
-            label(row.get("parent_id")) or None,
-        )
+        self._created_at = epoch_ms(row.get("time_created"))
+        self._parent = label(row.get("parent_id")) or None
         self.version = label(row.get("version"))
         self.hidden |= HIDDEN_MARK in string(row.get("workspace_id"))
         if not (title := string(row.get("title"))).startswith(_UNTITLED):
@@ -126,7 +126,9 @@ class OpenCodeParser(Parser):
         """What is typed during a turn is stored at once, and goes to the model with its next request."""
         if turn.is_in_request or turn.status == "completed" or turn.is_undone != prompt.is_undone:
             return False
-        return prompt.created_at <= turn.active_at + _BETWEEN_REQUESTS_MS and prompt.trigger != "shell"
+        # A turn that was typed ahead has waited for the one before it to end.
+        at_work_until = max(turn.active_at, self.replied_at) + _BETWEEN_REQUESTS_MS
+        return prompt.created_at <= at_work_until and prompt.trigger != "shell"
 
     def _turn_of_reply(self, reply: Message) -> OpenCodeTurn:
         turn: OpenCodeTurn | None = self.open.get(_KEY)
@@ -244,7 +246,7 @@ class OpenCodeParser(Parser):
 
     def _complete(self, turn: OpenCodeTurn, reply: Message) -> None:
         self._goes_on(turn, reply.completed_at)
-        turn.is_in_request = False
+        turn.is_in_request, self.replied_at = False, reply.completed_at
         # A message has the tokens of its last step only, so they serve where it has no steps.
         if not reply.of_type("step-finish"):
             self._count(turn, reply, reply.id, mapping(reply.info.get("tokens")))

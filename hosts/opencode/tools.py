@@ -61,7 +61,8 @@ def call_steps(part: Json, id: str, folder: str) -> list[Json]:
 
 
 def was_refused(part: Json) -> bool:
-    return string(mapping(part.get("state")).get("error")).endswith(_REFUSALS)
+    """A `task` call fails with its sub-agent's refusal, but its own turn goes on."""
+    return part.get("tool") != "task" and string(mapping(part.get("state")).get("error")).endswith(_REFUSALS)
 
 
 def is_answered_by_a_request(part: Json) -> bool:

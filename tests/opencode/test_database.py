@@ -241,6 +241,21 @@ def test_a_turn_ends_when_its_process_is_killed_though_a_later_one_runs(session,
     assert [event["event"] for event in events] == ["interrupted", "completed"]
 
 
+@on_linux
+@pytest.mark.parametrize(
+    ("ending", "status"), [({"error": {"name": "MessageAbortedError"}}, "interrupted"), ({}, "open")]
+)
+def test_a_waiting_prompt_is_taken_up_only_after_an_answer(session, project, monkeypatch, ending, status):
+    for module in ("endings", "reading"):
+        monkeypatch.setattr(f"turnfeed.receipts.{module}.QUIET_MS", 0)
+    with running_opencode(default_path(), project):
+        session.ask("Go")
+        reply = session.begin_reply("Half")
+        session.ask("And this")
+        session.complete(reply, **ending)
+        assert (status, "And this", "") in stores.outline()
+
+
 def test_followers_miss_nothing_while_the_host_checkpoints_exits_and_starts_again(project):
     cursor = turnfeed("follow", "--print-cursor").stdout.strip()
     command = ("follow", "--after", cursor, "--json", "--limit", 60, "--timeout", PATIENCE)

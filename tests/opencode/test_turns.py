@@ -3,6 +3,7 @@
 from tests import stores
 from tests.commands import json_lines
 from tests.opencode.database import tool
+from tests.waiting import eventually
 
 CONTINUE = {"type": "text", "text": "Continue if you have next steps", "synthetic": True}
 
@@ -159,3 +160,26 @@ def test_a_damaged_row_costs_only_itself(session):
     session.writer.db.execute("UPDATE message SET data = '{\"role' WHERE id = ?", [damaged["id"]])
     assert stores.outline() == [("completed", "First", "One."), ("completed", "Second", "Two.")]
     assert json_lines("import", "--json")[0]["skipped_lines"] == 1
+
+
+def test_prompts_that_wait_for_the_same_request_are_one_turn(session, monkeypatch):
+    monkeypatch.setattr("turnfeed.hosts.opencode.parser._BETWEEN_REQUESTS_MS", 0)
+    session.ask("First")
+    answering = session.begin_reply("One.")
+    waiting = session.ask("Next")
+    eventually(lambda: session.writer.time() > waiting["time"]["created"])
+    session.ask("And this")
+    session.complete(answering)
+    session.reply("Both done.")
+    assert sorted(stores.outline()) == [
+        ("completed", "First", "One."),
+        ("completed", "Next\n\nAnd this", "Both done."),
+    ]
+
+
+def test_a_refusal_in_a_sub_agent_does_not_end_its_parent_s_turn(session):
+    error = "Subagent failed (task_id: ses_1): The user rejected permission to use this specific tool call."
+    session.ask("Go")
+    session.reply(tool("task", status="error", error=error), finish="tool-calls")
+    session.reply("Done without it.")
+    assert stores.outline() == [("completed", "Go", "Done without it.")]
