@@ -193,7 +193,8 @@ class GeminiParser(Parser):
             return
         self.context.stop_copying()
         calls = mappings(message.get("toolCalls"))
-        is_new = id != self.response and (at or 0) >= self.responded_at
+        # An earlier response is written again only for its calls. Without any, it is the clock that is early.
+        is_new = id != self.response and (not calls or (at or 0) >= self.responded_at)
         if sink := self._respond(id, message, at) if is_new else self._amend(id, calls, at):
             sink.requests += [request] if request else []
             sink.steps += [step for call in calls for step in tools.call_steps(call, self.folder, at)]

@@ -100,6 +100,17 @@ def test_a_resume_ends_the_turn_that_was_killed(project):
     assert [(run.status, run.tool_calls[0].status) for run in runs()] == [("interrupted", "failed")]
 
 
+def test_turns_go_on_when_the_clock_steps_back(project):
+    chat = recent(project)
+    chat.turn("before", "1")
+    chat.clock = lambda: time.time() - 3600
+    chat.ask("after")
+    chat.tool("read_file", {"file_path": "a.txt"})
+    chat.answer("2")
+    rest(chat.path)
+    assert sorted(outline()) == [("completed", "after", "2"), ("completed", "before", "1")]
+
+
 def test_a_slash_command_s_error_ends_no_turn(project):
     chat = recent(project)
     chat.ask("build it")
