@@ -224,7 +224,6 @@ class Mending:
         store.run("UPDATE sources SET commits = commits + 1")
         store.run("UPDATE listings SET mtime = NULL")
         store.run("UPDATE databases SET bookmark = ''")
-        store.run("UPDATE databases SET bookmark = ''")
 
     def _drop_loose_ends(self) -> None:
         """New rows will take the ids of the lost ones, and must not inherit what was theirs."""
