@@ -33,6 +33,8 @@ _SEAM = 100
 # Settling line ends and composition shrinks a text, at most to a quarter.
 _MOST_SHRINKAGE = 4
 _MOST_PASSES = 4
+# A longer item of a command line is a script, which is read by itself.
+_LONGEST_ARGUMENT = 500
 _LONGEST_REMEMBERED = 500
 _MOST_REMEMBERED = 4096
 _COLOUR = r"(?: (?:\x1b|\\{1,2}(?:u001[bB]|x1[bB]|033)) (?: \[[\d;]{0,40}[mK] | \(B ) )++"
@@ -111,6 +113,20 @@ class Redactor:
         from .secret_settings import field
 
         return _marked(value, field(name, value), 0, len(value))
+
+    def arguments(self, words: list[str]) -> list[str]:
+        """A command line as a list, in which a flag and its secret are different items."""
+        line, starts = "", {}
+        for index, word in enumerate(words):
+            if len(word) <= _LONGEST_ARGUMENT and "\n" not in word:
+                quote = "" if " " not in word else "'" if '"' in word else '"'
+                starts[index] = len(line) + len(quote)
+                line += f"{quote}{word}{quote} "
+        spans = self._secrets(line)
+        return [
+            _marked(line, spans, starts[index], starts[index] + len(word)) if index in starts else word
+            for index, word in enumerate(words)
+        ]
 
     def _window(self, text: str, limit: int) -> str:
         """As much of the start as it takes to find every secret that begins before `limit`."""

@@ -20,6 +20,7 @@ _SECRET = r"cre(?:t(?<=secret)|dential|ds)"
 _AUTH = r"uth(?<=auth)"
 _SESSION = r"sess"
 _FLAG = r"-(?<=\s-)(?:[upab]|[a-z]{1,4}u[ ]|-user|-proxy-user)"
+_SQL_LOGIN = r"fied(?<=identified) (?:[ ]with[ ]\w+)? [ ]by (?=[ ]['\"])"
 # In a short text it is quicker to look for these first.
 _SHORT = 250
 _CLUE_FOR_WORD = {
@@ -28,10 +29,11 @@ _CLUE_FOR_WORD = {
     "cre": _SECRET,
     "auth": _AUTH,
     "sess": _SESSION,
+    " by ": _SQL_LOGIN,
     " -": _FLAG,
 }
 _WORDS = tuple(_CLUE_FOR_WORD)
-_CLUES = (_KEY, _PASSWORD, _SECRET, _AUTH, _SESSION, _FLAG)
+_CLUES = (_KEY, _PASSWORD, _SECRET, _AUTH, _SESSION, _FLAG, _SQL_LOGIN)
 
 # These lead from a clue to the end of its name, and look ahead for a value.
 _BEFORE_A_VALUE = r"""
@@ -72,6 +74,9 @@ def settings(text: str, lowered: str) -> list[Span]:
             if clue is _FLAG:
                 places[match.start()] = ""
                 continue
+            if clue is _SQL_LOGIN:
+                places |= {end: "PASSWORD"} if _is_sql(text, match.start()) else {}
+                continue
             rest = pattern(_BEFORE_A_MADE_UP_VALUE if clue is _SESSION else _BEFORE_A_VALUE)
             if match := rest.match(lowered, end):
                 end = match.end()
@@ -82,6 +87,11 @@ def settings(text: str, lowered: str) -> list[Span]:
     from .secret_settings import secrets_at
 
     return secrets_at(text, places)
+
+
+def _is_sql(text: str, place: int) -> bool:
+    """In lower case, only the quoted user before it tells `identified by` from prose."""
+    return text[place].isupper() or text.endswith(("' identi", '" identi', "` identi"), 0, place)
 
 
 def _secrets_name(text: str, end: int) -> str | None:

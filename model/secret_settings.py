@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 _SCHEME = r"(?i: basic|bearer|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws ) [ ]+ (?=\S)"
 _USER_IN_A_PAIR = r"""[ ]*=?[ ]*\w{0,16}\( (["'])[^"'\n]{0,128}\1 ,[ ]* (?=["'])"""
 _BLOCK_HEADER = r"[|>][+-]?(?=\n)"
-_BLOCK_LINE = r"\n [+-]? [ ]++ (?P<value>[^\s:]++) (?=\n|\Z)"
+# It may start with a diff's sign, or with its number.
+_INDENTED_LINE = r"\n (?: [+-] | [ ]*+ \d{1,7} [→\t] )? [ \t]++"
+_BLOCK_LINE = _INDENTED_LINE + r"(?P<value>[^\s:]++) (?=\n|\Z)"
+# Formatters move a long string down. It is no docstring, and no key of a nested mapping.
+_STRING_BELOW = r"\(?" + _INDENTED_LINE + r"""(?= ["'] [^"'\s]{1,2000}+ ["'] (?![ ]*:) )"""
 # It stops at the next `cookie=`, which is a clue of its own, so that nothing is read twice.
 _COOKIE = r"""
     [ ]* (?P<name>[\w.%-]{1,100}+) (?<!(?i:cookie)) (?<!(?i:cookies))
@@ -68,7 +72,8 @@ def _after_name(text: str, place: int, name: str) -> list[Span]:
         return []
     if header := pattern(_BLOCK_HEADER).match(text, link.end()):
         return list(_block_scalar(text, header.end(), name, level))
-    value = Value(text, link.end())
+    below = link["operator"] and pattern(_STRING_BELOW).match(text, link.end())
+    value = Value(text, (below or link).end())
     if spans := _cookies(text, value.start, name):
         return spans
     level, start = _past_scheme(level, text, value.start)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ..model import bulk_json
 from ..model.compression import zstd
-from ..model.redact import CUT, GAP, Redactor
+from ..model.redact import CUT, GAP, MARK, Redactor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     from ..model.saved import Json
 
@@ -22,6 +23,9 @@ _FREE_TEXT = {
 }
 # A test run's summary, or what a script runs in the end, comes last.
 _KEEPS_ITS_END = ("output", "command")
+# As in {"name": "DB_PASSWORD", "value": ...}
+_NAME_OF_A_PAIR = ("name", "Name", "key", "Key")
+_VALUE_OF_A_PAIR = ("value", "Value", "values", "default")
 # Setting one up takes half as long as compressing a usual run. It has a lock of its own.
 _compressor = zstd.ZstdCompressor(1)
 
@@ -84,33 +88,37 @@ class _Trimmer:
         if self._cut:
             step[f"{field}_cut"] = True
 
-    def _trim(self, value: object, depth: int) -> object:
+    def _trim(self, value: object, depth: int, name: str = "") -> object:
+        """`name` is what the value is called, which may show it to be a secret."""
         if type(value) is str:
             if value.startswith("data:image/"):
                 return "[image]"
+            text = self._redactor.named(name, value) if name else value
             # A short value after a long one, such as a path after a file's content, still fits.
-            kept = self._shorten(value, max(self._room, 200))
+            kept = self._shorten(text, max(self._room, 200))
             self._room -= len(kept) + 4
             self._cut |= kept.endswith(CUT) or GAP in kept
             return kept
         self._room -= 4
+        if type(value) is int and self._redactor.named(name, str(value)) == MARK:
+            return MARK
         if type(value) is float and value - value != 0:
             return None  # Infinity and NaN are not JSON.
         if type(value) is list:
-            return [self._trim(item, depth + 1) for item in self._fitting(value, depth)]
+            items: list[Any] = [self._trim(item, depth + 1, name) for item in self._fitting(value, depth)]
+            return self._redactor.arguments(items) if _is_command_line(items) else items
         if type(value) is dict:
             if value.get("type") in ("image", "base64"):
                 return "[image]"
-            return dict(self._entry(key, value[key], depth + 1) for key in self._fitting(value, depth))
+            return dict(self._entry(value, key, depth + 1) for key in self._fitting(value, depth))
         return value
 
-    def _entry(self, key: str, value: object, depth: int) -> tuple[str, object]:
+    def _entry(self, fields: Json, key: str, depth: int) -> tuple[str, object]:
         self._room -= len(key)
         if key not in self._keys:
             self._keys[key] = self._redactor.capped(key, 200)
-        if type(value) is str:
-            value = self._redactor.named(key, value)
-        return self._keys[key], self._trim(value, depth)
+        name = _name_in_pair(fields) if key in _VALUE_OF_A_PAIR else key
+        return self._keys[key], self._trim(fields[key], depth, name)
 
     def _fitting(self, items: Iterable[str], depth: int) -> Iterable[str]:
         for item in items:
@@ -118,3 +126,12 @@ class _Trimmer:
                 self._cut = True
                 return
             yield item
+
+
+def _name_in_pair(fields: Json) -> str:
+    return next((fields[key] for key in _NAME_OF_A_PAIR if type(fields.get(key)) is str), "")
+
+
+def _is_command_line(items: list[object]) -> bool:
+    words = [item for item in items if type(item) is str]
+    return len(words) == len(items) and any(word.startswith("-") for word in words)

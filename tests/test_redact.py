@@ -108,6 +108,13 @@ bob:§@tcp(db:3306)/shop
 machine example.com login bob password §
 machine example.com⏎  login bob⏎  password §
 CREATE ROLE bob WITH PASSWORD '§';
+CREATE USER bob IDENTIFIED BY '§';
+alter user 'bob'@'%' identified with caching_sha2_password by '§';
+const apiKey =⏎  "§";
+API_KEY = (⏎    '§'⏎)
+     7→password:⏎     8→  "§"
+     7→password: >-⏎     8→  §
+7	password: |⏎8	  §
 Cookie: theme=dark; sessionid=§; lang=en
 Set-Cookie: sid=§; Path=/; HttpOnly
 curl -b 'session=§' https://example.com
@@ -253,6 +260,9 @@ SSH_AUTH_SOCK=/tmp/ssh-{LONG[:12]}/agent.1
 password_file: secrets/db9
 private_key: ~/.ssh/id_ed25519
 secretName: db-credentials-v2
+A row is identified by 'rowid9'.
+secret:⏎  "store9": vault
+if not password:⏎    \"\"\"Needed9\"\"\"
 cat: /etc/passwd: denied9
 --- PASS: TestE2E_Rewind2 (0.00s)
 key: linux-node-modules-{HEX}
