@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 # LiteLLM's prefixes for a model on the user's own hardware.
 _SELF_HOSTED = {"ollama", "ollama_chat", "hosted_vllm", "vllm", "lm_studio", "llamafile"}
+# Ollama's tags, as in deepseek-r1:7b
+_LOCAL_TAG = r":(latest|[\d.x]+[bm])\b"
 # OpenRouter's suffixes that choose a route, and not another model.
 _ROUTE = r":(nitro|floor|exacto|online)$"
 # [region.]maker.model, as in us.anthropic.claude-opus-5-6-v1:0
@@ -42,7 +44,7 @@ def listings(reported: str) -> Iterator[Listing]:
     # Hosts append options, as in claude-opus-5-5[1m].
     name = re.sub(_ROUTE, "", reported.partition("[")[0].lower())
     parts = name.split("/")[-_MAX_PARTS:]
-    if _SELF_HOSTED.intersection(parts):
+    if _SELF_HOSTED.intersection(parts) or re.search(_LOCAL_TAG, parts[-1]):
         return
     if name.endswith(":free"):
         # Any other listing would be that of the paid model.
