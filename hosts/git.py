@@ -21,7 +21,8 @@ _COMMIT = (
 )
 _PULL_REQUEST = r"https://[\w.:-]+(?:/[\w.-]+){2,8}?/(?:pull|merge_requests)/\d+"
 _SWITCHED = r"(?m)^(?:Switched to (?:a new |and reset )?branch|Already on) '(\S+)'\r?$"
-_SWITCHING = r"""\bgit\s+(?:checkout|switch)(?![\w-])([^;&|\n]*)"""
+_SWITCHING = r"""(?:^|[;&|(\n])[ \t]*git\s+(?:checkout|switch)(?![\w-])([^;&|)\n]*)"""
+_SILENCED = r"\s(?:-q[bBcC]?|--quiet)(?!\S)|>"
 _ELSEWHERE = r"""\b(?:cd|pushd)\s+["']?([/~$][^\s;&"']*|\.\.)"""
 _MOST_FOUND = 100
 _MOST_AWAITED = 16
@@ -50,8 +51,9 @@ def branch_after(command: str, output: str, *, succeeded: bool) -> str | None:
     """The branch that such a command checked out. With --quiet only the command line tells."""
     if switched := re.findall(_SWITCHED, output):
         return str(switched[-1])
-    for arguments in re.findall(_SWITCHING, command)[-1:] if succeeded else ():
-        words = arguments.split()
+    # What follows `<<` may be a text that only mentions a checkout.
+    for arguments in re.findall(_SWITCHING, command.partition("<<")[0])[-1:] if succeeded else ():
+        words = arguments.split() if re.search(_SILENCED, arguments) else []
         created = [name for flag, name in zip(words, words[1:], strict=False) if _creates(flag)]
         named = created or [word for word in words if word[0] != "-"]
         # `git checkout NAME` also restores a file of that name, or detaches at a commit.

@@ -212,6 +212,10 @@ def test_only_a_command_that_makes_a_commit_or_a_pull_request_counts(project):
         ("git checkout -b topic", "fatal: it exists", 128, "main"),
         ("git checkout README", "", 0, "main"),
         ("cd /elsewhere && git switch topic", "Switched to branch 'topic'\n", 0, "main"),
+        ("cat > notes <<EOF\ngit checkout -q -b topic\nEOF", "", 0, "main"),
+        ("grep -c 'git checkout -q -b topic' notes", "1", 0, "main"),
+        ("git checkout -b topic || true", "fatal: it exists", 0, "main"),
+        ("make; (git checkout -b topic 2>/dev/null)", "", 0, "topic"),
         ("cat log", "Switched to branch 'topic'\n", 0, "main"),
     ],
 )
