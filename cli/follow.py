@@ -29,7 +29,7 @@ def main(argv: list[str]) -> int:
     resuming = arguments.from_start or arguments.cursor_file
     if (arguments.after is not None and resuming) or (arguments.print_cursor and resuming):
         parser.error("--after and --print-cursor go with neither --from-start nor --cursor-file")
-    if sys.stdout is None and not arguments.exec:
+    if sys.__stdout__ is None and not arguments.exec:
         raise TurnfeedError("stdout is closed, so the events would be lost")
     deadline = time.monotonic() + (math.inf if arguments.timeout is None else arguments.timeout)
     feed = Feed(arguments.project and os.path.expanduser(arguments.project))

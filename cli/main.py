@@ -56,9 +56,11 @@ _HURRIED = {
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if stream:
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        # A closed stream is None, and `print` would send stderr's words to stdout.
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        setattr(sys, name, stream)
     # Imports make many objects and no garbage, and collecting among them costs milliseconds.
     gc.set_threshold(50_000)
     status = run(sys.argv[1:])
@@ -84,16 +86,14 @@ def run(argv: list[str]) -> int:
     try:
         command = module_of(name)
         status: int = command.main(argv[1:])
-        if sys.stdout:
-            sys.stdout.flush()
+        sys.stdout.flush()
     except BrokenPipeError:
         _give_up_stdout()
         return 141
     except (Exception, KeyboardInterrupt) as error:
         status = getattr(command, "report", _report)(error)
         try:
-            if sys.stdout:
-                sys.stdout.flush()
+            sys.stdout.flush()
         except OSError:
             _give_up_stdout()
     return status

@@ -15,7 +15,7 @@ from ..hosts.acp.prompt import Prompt
 from ..install.command import launcher
 from ..model.errors import TIMED_OUT, StoreError, TurnfeedError, UsageError
 from ..model.run import AgentRun
-from ..model.text import json_line, warn
+from ..model.text import warn
 from ..receipts.config import Config, load_config
 from ..receipts.launches import scratch_store
 from ..receipts.opening import open_unchanged
@@ -30,6 +30,7 @@ from ..recorder.permissions import ALLOWABLE, asking_variables
 from ..recorder.runtimes import NAMES, find_runtime
 from ..runs.load import load_runs
 from .arguments import command_parser, seconds, some_of
+from .json_output import print_json
 from .mcp_proxy import add_id_key
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def main(argv: list[str]) -> int:
 
     prompt = launch.recording.last
     if prompt and options.json:
-        print(json_line(_run_of(prompt, launch.id, config).to_json()))
+        print_json(_run_of(prompt, launch.id, config).to_json())
     if client.stopped == TIMED_OUT:
         warn(f"timed out after {options.timeout:g} s")
     if client.stopped or prompt is None:

@@ -28,7 +28,7 @@ _AGE_SECONDS = 20
 
 
 def watch(board: Board, *, as_json: bool) -> int:
-    if sys.stdout is None:
+    if sys.__stdout__ is None:
         raise TurnfeedError("stdout is closed, so there is nowhere to show it")
     try:
         with stoppable():

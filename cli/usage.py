@@ -1,9 +1,10 @@
 """turnfeed usage"""
 
-from ..model.text import json_line, printable
+from ..model.text import printable
 from ..runs.usage import KEYS, Group
 from .arguments import command_parser, some_of
 from .filters import add_filters, selection_of
+from .json_output import print_json
 from .listing import print_nothing_found
 from .reports import reports
 from .tables import clip, dollars, home_relative, print_table
@@ -27,7 +28,7 @@ def main(argv: list[str]) -> int:
     by = list(dict.fromkeys(arguments.by or ["day"]))
     report = reports().usage(selection_of(arguments), by)
     if arguments.json:
-        print(json_line(report.to_json()))
+        print_json(report.to_json())
     elif report.groups:
         _print(list(report.groups[0].keys), *report)
     else:

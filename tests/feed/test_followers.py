@@ -67,6 +67,15 @@ def test_with_stdout_closed_no_event_is_consumed(codex):
     assert "one" in turnfeed(*BACKLOG, "--no-wait").stdout
 
 
+@pytest.mark.parametrize(
+    ("closing", "arguments", "status"), [(">&-", ["log", "--json"], 0), ("2>&-", ["show", "nothing"], 1)]
+)
+def test_what_is_meant_for_a_closed_stream_goes_nowhere(closing, arguments, status, codex):
+    command = ["sh", "-c", f'"$@" {closing}', "sh", TURNFEED, *arguments]
+    done = subprocess.run(command, capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stdout, done.stderr) == (status, b"", b"")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
 def test_a_full_stdout_gives_one_message_and_consumes_nothing(codex):
     command = ["sh", "-c", '"$@" >/dev/full', "sh", TURNFEED, *BACKLOG, "--no-wait"]
