@@ -10,7 +10,7 @@ from .. import hosts
 from ..model.errors import InputError
 from ..model.paths import native, storable
 from ..model.text import json_line, warn
-from ..receipts.discovery import roots
+from ..receipts.discovery import may_be_home
 from ..receipts.folders import typed_path
 from ..receipts.health import totals
 from ..receipts.imports import KEPT_OUT, KNOWN, NEW, OUTCOMES, UPDATED
@@ -113,9 +113,9 @@ def _checked(path: str) -> str:
 
 def _hosts_of(folder: str) -> list[str]:
     home = native(typed_path(folder))
-    found = [host for host in hosts.NAMES if any(os.path.isdir(native(root)) for root in roots(host, home))]
+    found = [host for host in hosts.NAMES if may_be_home(host, home)]
     if not found:
         names = ", ".join(f"{root}/" for host in hosts.NAMES for root in hosts.host_named(host).roots)
         advice = "for exports, name the files"
-        raise InputError(f"not a host's config folder: it has none of {names}; {advice}", folder)
+        raise InputError(f"not a host's config folder: it has no thread in {names}; {advice}", folder)
     return found

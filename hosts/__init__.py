@@ -18,3 +18,8 @@ def host_named(name: str) -> Host:
         raise LookupError(f"no host is named {name!r}")
     host: Host = __import__(f"{__name__}.{name}", fromlist=["HOST"]).HOST
     return host
+
+
+def is_bound_without_hook(name: str) -> bool:
+    """Whether the host's threads are on the wire as soon as they are found."""
+    return name in ON_WIRE and not host_named(name).needs_hook

@@ -58,13 +58,15 @@ def has_counts(usage: Json) -> bool:
 
 
 def content_parts(content: object) -> list[str]:
-    """The texts of a string or of a list of content blocks. An image is only named."""
+    """The texts of a string or of a list of content blocks. An image or a document is only named."""
     if type(content) is str:
         return [content]
     parts = []
     for block in mappings(content):
         if "image" in string(block.get("type")).lower():
             parts.append("[image]")
+        elif block.get("type") == "document":
+            parts.append("[document]")
         elif text := string(block.get("text")):
             parts.append(text)
     return parts

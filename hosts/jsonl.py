@@ -8,7 +8,7 @@ from ..model.bulk_json import decoder_for
 from ..model.compression import zstd
 from ..model.hashing import sha256
 from .lines import salvage
-from .protocol import Records, file_stamp
+from .protocol import Records, UnknownFormat, file_stamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class JsonLines(Records):
 
 
 class _Compressed:
-    """A .zst file, whose faults are OSErrors like any other file's."""
+    """A .zst file, of which one that is cut short or damaged is in an unknown format."""
 
     def __init__(self, path: str) -> None:
         self._file = zstd.open(path)
@@ -98,7 +98,7 @@ class _Compressed:
             try:
                 return getattr(self._file, name)(*arguments)
             except (EOFError, zstd.ZstdError) as error:
-                raise OSError(0, f"it does not decompress: {error}") from None
+                raise UnknownFormat(f"it does not decompress: {error}") from None
 
         return call
 

@@ -14,7 +14,7 @@ from abc import ABC, abstractmethod
 from ..model.dates import from_iso
 from ..model.draft import Addendum, Change, Draft
 from ..model.saved import Saved
-from .protocol import BUSY, GONE, UNKNOWN
+from .protocol import ANSWERED_SILENCE_MS, BUSY, GONE, UNANSWERED_SILENCE_MS, UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,9 +24,6 @@ if TYPE_CHECKING:
 
 # How many turns back a rewind or a rollback can reach.
 REMEMBERED_TURNS = 256
-# With nothing known of the host, this much silence ends a turn that has a final answer, or has none.
-ANSWERED_SILENCE_MS = 10 * 60 * 1000
-UNANSWERED_SILENCE_MS = 24 * 60 * 60 * 1000
 
 
 class OpenTurn(Draft, ABC):
@@ -48,6 +45,11 @@ class OpenTurn(Draft, ABC):
     @abstractmethod
     def has_final_answer(self) -> bool:
         """Whether the model's last message has text and calls no tool, or the host marked a final result."""
+
+    @property
+    def may_stop(self) -> bool:
+        """Whether it has all that belongs to its last reply, should it be known to end there."""
+        return True
 
 
 class Held:
@@ -120,7 +122,7 @@ class Parser(Saved, ABC):
     def reach_end(self) -> None:
         """Called at the end of the source. Ends the turns that no further record is needed to end."""
         for turn in list(self.open.values()):
-            if turn.last_reply in self.stops and turn.status != "completed":
+            if turn.last_reply in self.stops and turn.status != "completed" and turn.may_stop:
                 self._close(turn, "completed")
 
     def conclude(self, host_state: str, is_quiet: bool, written_at: int, now: int) -> None:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 # Whether a host is at work on a thread.
 BUSY, IDLE, GONE, UNKNOWN = "busy", "idle", "gone", "unknown"
+# With nothing known of the host, this much silence ends a turn that has a final answer, or has none.
+ANSWERED_SILENCE_MS = 10 * 60 * 1000
+UNANSWERED_SILENCE_MS = 24 * 60 * 60 * 1000
 # What a live thread may wait for: leave to run a tool, an answer, or anything else that a person must close.
 PERMISSION, QUESTION, DIALOG = "permission", "question", "dialog"
 

@@ -79,8 +79,8 @@ class CatchUp:
 
         `surveyed_at` is given if that covered everything.
         """
-        from .endings import end_stranded_runs
         from .events import note_survey
+        from .stranded import end_stranded_runs
 
         end_stranded_runs(self._store)
         if surveyed_at and not self.unreadable:
@@ -126,7 +126,7 @@ class CatchUp:
         except OSError as error:
             self.unreadable[source.path] = problem = error.strerror or str(error)
             self._set_aside(source, problem, None)
-            return not error.errno
+            return False
         except Exception as error:
             problem = str(error) if isinstance(error, UnknownFormat) else describe(error)
             self._set_aside(source, problem, (stamp.size, stamp.changed) if stamp else None)

@@ -54,6 +54,10 @@ class KeptParser:
         else:
             self.parser.load_older(json.loads(checkpoint.state), checkpoint.revision)
 
+    def longest_new_text(self) -> int:
+        new = (held for key, held in self.parser.held.items() if self._held.get(key) is not held)
+        return max((len(held.text) for held in new), default=0)
+
     def save(self, offset: int, probe: str, erasures: Erasures) -> None:
         """Needs a transaction."""
         store, source, parser = self._store, self._source, self.parser
@@ -88,7 +92,7 @@ class KeptParser:
             [
                 (source.id, key, held.at or now(), store.config.redactor.whole(held.text))
                 for key, held in parser.held.items()
-                if self._held.get(key) is not held and not erasures.cover_time(held.at or now())
+                if self._held.get(key) is not held and not erasures.cover_held(source.id, held.at or now())
             ],
         )
         self._stops, self._held = set(parser.stops), dict(parser.held)

@@ -19,8 +19,8 @@ def add_details(store: Store, run: int, prepared: Prepared) -> None:
             """INSERT INTO requests
                 (key, run, model, tier, at, input, cache_read, cache_write, cache_write_1h, output, reasoning)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT DO UPDATE SET input = ?6, cache_read = ?7, cache_write = ?8, cache_write_1h = ?9,
-                output = ?10, reasoning = ?11
+            ON CONFLICT DO UPDATE SET model = ?3, tier = ?4, at = ?5, input = ?6, cache_read = ?7,
+                cache_write = ?8, cache_write_1h = ?9, output = ?10, reasoning = ?11
             WHERE run = ?2 AND ?10 >= output""",
             [
                 (key, run, r.model, r.tier, r.at, r.input, r.cache_read, r.cache_write)

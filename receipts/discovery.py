@@ -51,6 +51,22 @@ def add_home(store: Store, host: str, home: str) -> None:
     store.run_many(insert, [(root, host) for root in roots(host, native(home))])
 
 
+def may_be_home(host: str, home: str) -> bool:
+    """Whether a folder has the host's roots, with a source in them or else with no file at all."""
+    known = hosts.host_named(host)
+    queue = [(native(root), 0) for root in roots(host, home) if os.path.isdir(native(root))]
+    is_unused = bool(queue)
+    for folder, depth in queue:
+        _, folders, files = next(os.walk(folder), ("", [], []))
+        is_unused &= not files
+        sources = (os.path.join(folder, name) for name in files if known.is_source(name, depth))
+        if any(known.has_database or Finding(host, path).identity for path in sources):
+            return True
+        below = [name for name in folders if depth < _MAX_DEPTH and known.may_hold_sources(name, depth)]
+        queue += [(os.path.join(folder, name), depth + 1) for name in below]
+    return is_unused
+
+
 def discover(
     store: Store,
     host: str,
@@ -116,7 +132,9 @@ class _Scan:
     def _entries_if_changed(self, folder: str, depth: int) -> list[os.DirEntry[str]]:
         before = self._known.get(folder)
         try:
-            mtime = os.stat(native(folder)).st_mtime_ns
+            status = os.stat(native(folder))
+            # `rsync -a` and `tar` put the first back.
+            mtime = max(status.st_mtime_ns, status.st_ctime_ns)
             if before and mtime == before.mtime:
                 return []
             # A name that is not UTF-8 is none that a host wrote.
@@ -124,7 +142,11 @@ class _Scan:
                 entry for entry in os.scandir(native(folder)) if native(storable(entry.name)) == entry.name
             ]
         except (FileNotFoundError, NotADirectoryError):
-            self._gone += [folder] if before and depth else []
+            if before and depth:
+                self._gone.append(folder)
+            elif before and before.mtime:
+                # A root that comes back unchanged must lead to the folders below it again.
+                self._listed.append(Listing((folder, depth, None)))
             return []
         except OSError:
             # It is remembered, since its parent will not change when it becomes readable.

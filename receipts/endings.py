@@ -8,11 +8,9 @@ from .. import hosts
 from ..hosts.presence import Lookout, Presence
 from ..hosts.protocol import BUSY, GONE, UNKNOWN, Host
 from ..model.clock import now
-from ..model.errors import StoreUnwritable
 from ..model.paths import native
 from .sources import Source, reader_of
 from .store import Store
-from .stored_runs import StoredRun
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +23,6 @@ QUIET_MS = 1000
 LOOK_SECONDS = 0.5
 
 _FRESH_LOOK_MS = 200
-_DAY_MS = 24 * 60 * 60 * 1000
 # A host that was seen at work counts as heard from, for between one and two times this long.
 _HEARD_MS = 5 * 60 * 1000
 # By source: its host was first seen at rest at this time. The host's own time for that may keep moving.
@@ -87,12 +84,8 @@ class Endings:
     def _note_at_work(self, source: Source) -> None:
         """So that a turn which has waited for days, and is then killed, ends today and not days ago."""
         if source.due is not None and source.due < now() + _HEARD_MS:
-            try:
-                with self._store.writing(wait=False):
-                    later = "UPDATE sources SET due = ? WHERE id = ? AND due IS NOT NULL"
-                    self._store.run(later, _due_while_busy(), source.id)
-            except StoreUnwritable:
-                pass  # The next look does it.
+            later = "UPDATE sources SET due = ? WHERE id = ? AND due IS NOT NULL"
+            self._store.write_if_free(lambda: self._store.run(later, _due_while_busy(), source.id))
 
     def presence(self, source: Source, thread: str, host_version: str) -> Presence:
         if isinstance(reader := reader_of(source.host), Host):
@@ -117,33 +110,6 @@ def _is_being_written(source: Source, stamp: Stamp | None, offset: int) -> bool:
 
 def _due_while_busy() -> int:
     return now() + 2 * _HEARD_MS
-
-
-def end_stranded_runs(store: Store) -> None:
-    """End the open runs that no source holds: a killed recorder's at once, others after a silent day."""
-    for run in store.all(StoredRun, "WHERE status = 'open' AND source IS NULL"):
-        state = _recorder_state(store, run)
-        if state == GONE or (state == UNKNOWN and run.active_at + _DAY_MS <= now()):
-            from .writer import interrupt
-
-            reason, at = ("host_exited", now()) if state == GONE else (None, run.active_at + _DAY_MS)
-            with store.writing():
-                is_still_open = store.first(
-                    StoredRun, "WHERE id = ? AND status = 'open' AND source IS NULL", run.id
-                )
-                announced = is_still_open and interrupt(store, run, reason, at)
-            if announced:
-                store.ring()
-
-
-def _recorder_state(store: Store, run: StoredRun) -> str:
-    from ..hosts import processes
-
-    launch = "SELECT domain, pid, tick, seen_at FROM launches WHERE id = ?"
-    for domain, pid, tick, seen_at in store.rows(launch, run.launch):
-        if processes.is_own_domain(domain):
-            return BUSY if processes.is_running(pid, tick, seen_at) else GONE
-    return UNKNOWN
 
 
 def has_open_turns(store: Store) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import details, window
-from .forgotten import Span
+from .forgotten import Span, is_of_erased_run
 from .reads import erase_reads, erase_stray_reads
 from .store import LISTED, Store, json_ids
 from .stored_runs import FORGOTTEN, FORGOTTEN_OPEN, StoredRun, find_run
@@ -41,7 +41,8 @@ def erase(store: Store, digests: list[str], *, before: int | None = None, pruned
     erase_reads(store, ids)
     details.drop_details(store, ids)
     drop_titles(store, {run.thread for run in runs})
-    for table in ("texts", "unpriced", "unindexed"):
+    was_indexed = store.run(f"DELETE FROM texts WHERE run IN {LISTED}", json_ids(ids))
+    for table in ("unpriced", "unindexed"):
         store.run(f"DELETE FROM {table} WHERE run IN {LISTED}", json_ids(ids))
     store.run(
         f"DELETE FROM open_texts WHERE digest IN (SELECT digest FROM runs WHERE id IN {LISTED})",
@@ -50,11 +51,14 @@ def erase(store: Store, digests: list[str], *, before: int | None = None, pruned
     store.run_many("UPDATE recorded SET call = NULL WHERE run = ?", [(run.digest,) for run in runs])
     for run in runs:
         _leave_tombstone(store, run)
+    for source, at in store.rows("SELECT DISTINCT source, at FROM held") if runs else ():
+        if is_of_erased_run(store, source, at):
+            store.run("DELETE FROM held WHERE source = ? AND at = ?", source, at)
     if pruned:
         store.run(f"UPDATE events SET pruned = ? WHERE run IN {LISTED}", pruned, json_ids(ids))
     for thread in {run.thread for run in runs}:
         window.update_tip(store, thread)
-    if any(run.status != "open" for run in runs):
+    if was_indexed:
         reset_index(store)
 
 
@@ -66,8 +70,8 @@ def _leave_tombstone(store: Store, run: StoredRun) -> None:
         run.id,
     )
     window.set_texts(store, run.id, None)
-    held = "DELETE FROM held WHERE source = ? AND at BETWEEN ? AND ?"
-    store.run(held, run.source, run.started_at, 2**62 if may_go_on else run.at)
+    if may_go_on:
+        store.run("DELETE FROM held WHERE source = ? AND at >= ?", run.source, run.started_at)
 
 
 def reset_index(store: Store) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..model.clock import now
 from ..model.draft import FOLLOW
-from ..model.errors import StoreUnwritable
 from .store import NEWS_FROM, Store
 from .stored_runs import StoredRun
 
@@ -43,8 +42,5 @@ def _was_unread(store: Store, run: StoredRun, ended_at: int) -> bool:
 def note_survey(store: Store, began_at: int) -> None:
     """All that the hosts' folders held at this time is stored."""
     if abs(began_at - store.meta("surveyed_at")) > _SURVEY_STEP_MS:
-        try:
-            with store.writing(wait=False):
-                store.set_meta("surveyed_at", began_at)
-        except StoreUnwritable:
-            pass  # An older time only lets more count as news.
+        # An older time only lets more count as news.
+        store.write_if_free(lambda: store.set_meta("surveyed_at", began_at))

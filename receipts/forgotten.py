@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..model.clock import now
 from .rows import Row
 from .store import Store
-from .stored_runs import ERASED
+from .stored_runs import ERASED, FORGOTTEN_OPEN
 from .threads import Thread
 
 TYPE_CHECKING = False
@@ -49,8 +49,21 @@ class Erasures:
             for span in self._spans
         )
 
-    def cover_time(self, at: int) -> bool:
-        return any(at < span.before for span in self._spans)
+    def cover_held(self, source: int, at: int) -> bool:
+        return any(at < span.before for span in self._spans) or is_of_erased_run(self._store, source, at)
+
+
+def is_of_erased_run(store: Store, source: int, at: int) -> bool:
+    """Whether what a source says at this time is part of an erased run.
+
+    What it says before any run of its own began is a copy, as in a fork, and may be of any source's.
+    """
+    has_begun = store.value("SELECT 1 FROM runs WHERE source = ? AND started_at <= ? LIMIT 1", source, at)
+    whose = "source = :source" if has_begun else "at >= :at"
+    # The next prompt can have the very time of a run's end.
+    during = f"started_at <= :at AND :at < active_at + (status = '{FORGOTTEN_OPEN}')"
+    query = f"SELECT 1 FROM runs WHERE {whose} AND status IN {ERASED} AND {during} LIMIT 1"
+    return bool(store.value(query, {"source": source, "at": at}))
 
 
 def spans_ahead_of_the_clock(store: Store) -> list[tuple[int, int]]:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from ..hosts import processes
 from ..model.clock import now
-from ..model.errors import StoreUnwritable
 from .rows import Row
 from .steps import pack
 from .store import Store
@@ -113,12 +112,12 @@ def note_sightings(store: Store, live: dict[int, int], just_left: dict[int, int]
             due[thread] = pid
     if not due:
         return
-    try:
-        with store.writing(wait=False):
-            store.run_many(_SAVE_SIGHTING, [(thread, pid, moment) for thread, pid in due.items()])
-            store.run("DELETE FROM sightings WHERE seen_at < ?", moment - _SIGHTING_KEPT_MS)
-    except StoreUnwritable:
-        pass  # The next look does it.
+
+    def save() -> None:
+        store.run_many(_SAVE_SIGHTING, [(thread, pid, moment) for thread, pid in due.items()])
+        store.run("DELETE FROM sightings WHERE seen_at < ?", moment - _SIGHTING_KEPT_MS)
+
+    store.write_if_free(save)
 
 
 def others_commits(store: Store) -> int:

@@ -178,7 +178,7 @@ class Mending:
         served_in = "SELECT path FROM projects p JOIN receipts c ON c.project = p.id WHERE c.thread = ?"
         project = project or store.value(served_in, id) or None
         is_bound = store.value("SELECT 1 FROM receipts WHERE thread = ?", id) or (
-            host in hosts.ON_WIRE and not hosts.host_named(host).needs_hook
+            hosts.is_bound_without_hook(host)
         )
         store.run("INSERT OR IGNORE INTO threads (id, host, name, digest) VALUES (?1, '', '', ?1)", id)
         store.run(

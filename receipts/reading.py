@@ -129,7 +129,7 @@ class Reading:
         store, parser, source = self._store, self.parser, self.source
         changes = parser.drain()
         if weigh:
-            weigh(_longest_text(changes))
+            weigh(max(_longest_text(changes), self._kept.longest_new_text()))
         batch = Batch(store, self._provenance, changes)
         batch.may_go_on, batch.open_until = list(parser.open.values()), self._open_until
         batch.newest_known, batch.is_history = newest_known, self._is_inherited

@@ -105,6 +105,7 @@ MIGRATIONS = (
 
     -- A follower of format 1 does not look at the version again, but reads `folders` first at each wake.
     ALTER TABLE folders RENAME TO listings;
+    UPDATE listings SET mtime = NULL;
     CREATE VIEW folders (path, host) AS
         SELECT '', json_extract('{}', 'a newer turnfeed has upgraded this store, so restart this program');
 

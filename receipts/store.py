@@ -14,7 +14,7 @@ from .schema import MIGRATIONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any, Self, TypeVar
 
     from .config import Config
@@ -126,8 +126,16 @@ class Store:
         self.run("INSERT OR REPLACE INTO meta (key, value) VALUES (?, ?)", key, value)
 
     def writing(self, *, wait: bool = True) -> Transaction:
-        """`wait=False` is for a write that only saves work later, and so is not worth queueing for."""
+        """With `wait=False`, a held lock raises StoreLocked at once."""
         return Transaction(self, "BEGIN IMMEDIATE", wait=wait)
+
+    def write_if_free(self, write: Callable[[], object]) -> None:
+        """For a write that only saves work later. With the store locked or read-only it is left out."""
+        try:
+            with self.writing(wait=False):
+                write()
+        except StoreUnwritable:
+            pass
 
     def write_in_bulk(self) -> None:
         """Move the WAL into the database at 32 MB and not at 4, since that waits for the disk twice."""
@@ -203,11 +211,8 @@ class Store:
         """Ask when a host has something new. If the config leaves it out, that is history once it is read."""
         if host in self.config.hosts:
             return False
-        try:
-            with self.writing(wait=False):
-                self.set_meta(NEWS_FROM + host, now())
-        except StoreUnwritable:
-            pass  # An older time only lets more count as news.
+        # An older time only lets more count as news.
+        self.write_if_free(lambda: self.set_meta(NEWS_FROM + host, now()))
         return True
 
 

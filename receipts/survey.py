@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from .. import hosts
-from ..model.errors import StoreUnwritable
 from ..model.paths import is_within, native
 from ..model.text import json_line
 from . import discovery
@@ -120,11 +119,8 @@ class Survey:
             if folder and is_within(folder, project):
                 threads[source.thread] = 0
         if peeks:
-            try:
-                with store.writing(wait=False):
-                    store.run_many("UPDATE sources SET latest_folder = ?, peeked = ? WHERE id = ?", peeks)
-            except StoreUnwritable:
-                pass  # They only save work.
+            remember = "UPDATE sources SET latest_folder = ?, peeked = ? WHERE id = ?"
+            store.write_if_free(lambda: store.run_many(remember, peeks))
         return threads
 
 
@@ -150,7 +146,7 @@ def _identify(store: Store, nameless: list[Source]) -> None:
 
 def unhooked_wire_hosts() -> list[str]:
     """The hosts whose new threads a reader of the wire must find by itself."""
-    return [host for host in hosts.ON_WIRE if not hosts.host_named(host).needs_hook]
+    return list(filter(hosts.is_bound_without_hook, hosts.ON_WIRE))
 
 
 def wire_sources(store: Store, project: str, changed: set[str] | None = None) -> list[Source]:

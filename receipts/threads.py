@@ -94,7 +94,7 @@ def ensure_thread(
     """The thread's row id. What is first said of its folder, family and remote stands."""
     thread = find_thread(store, host, name)
     if thread is None:
-        bound = host in hosts.ON_WIRE and not hosts.host_named(host).needs_hook
+        bound = hosts.is_bound_without_hook(host)
         insert = "INSERT INTO threads (host, name, digest, bound) VALUES (?, ?, ?, ?) RETURNING id"
         thread = thread_by_id(store, store.value(insert, host, name, digest(name), bound))
     elif thread.name.startswith(LOST_NAME):

@@ -133,7 +133,10 @@ class Batch:
         family.link(store, run.id, draft, thread, parent)
         run.parent = parent.id if parent else None
         if self._is_forgotten(draft, thread, parent):
+            from .titles import drop_titles
+
             run.status = FORGOTTEN_OPEN
+            drop_titles(store, {thread.id})
             if store.on_disk and not (parent and parent.is_erased or self._erasures[thread.id].cover(draft)):
                 # The markers name only its stand-in, which a rebuilt database does not have.
                 write_marker(store.home, "forget", runs=[run.digest])

@@ -61,7 +61,7 @@ class ClaudeParser(Parser):
         self.turns = self.replies = 0
         # Whether the file's first row names a parent.
         self.lacks_start = False
-        # Set from a compaction until the next prompt, while old rows may be appended again.
+        # Set from a compaction until the next prompt or reply, while old rows may be appended again.
         self.compacted_at: int | None = None
         # Of the turn that ended last, for the rows that come after its end.
         self.ended_key = self.ended_prompt_id = ""
@@ -158,7 +158,7 @@ class ClaudeParser(Parser):
             return key
         if row.get("isMeta") is True:
             return self._note(key, row, content)
-        kind, text = prompts.classify(content)
+        kind, text = prompts.classify(content, is_typed=row.get("promptSource") in ("typed", "sdk"))
         if kind in (prompts.INTERRUPT, prompts.HOOK_STOP):
             if turn := self.open.get(key):
                 self._close(turn, "interrupted", self.time_of(row))
@@ -313,7 +313,7 @@ class ClaudeParser(Parser):
             return key
         if fields.get("model") == "<synthetic>" or not fields:
             return key
-        self.replies += 1
+        self.replies, self.compacted_at = self.replies + 1, None
         blocks = blocks_of(fields)
         reply = _uuid(row) or numbered_reply(self.replies, blocks)
         calls_tool = any(block.get("type") == "tool_use" for block in blocks)
@@ -343,7 +343,7 @@ class ClaudeParser(Parser):
         for block in blocks if calls_tool else ():
             self.calls.called(block, row, at, is_side=turn.is_side)
             self._call(turn, block, at)
-        if reply in self.stops:
+        if reply in self.stops and turn.may_stop:
             self._close(turn, "completed")
         return turn.key
 
@@ -386,6 +386,8 @@ class ClaudeParser(Parser):
             for text in prompts.words_with_results(content):
                 turn.add_input(text)
         turn.result_is_final |= row.get("toolEndsTurn") is True
+        if turn.result_is_final and turn.last_reply in self.stops:
+            self._close(turn, "completed")
 
     def _attachment(self, turn: ClaudeTurn, attachment: Json, at: int | None) -> None:
         kind = attachment.get("type")

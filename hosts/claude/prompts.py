@@ -55,11 +55,22 @@ _SET_PHRASES = (
 )
 
 
-def classify(content: object) -> tuple[str, str]:
-    """The kind of a row's content, and its text as it was typed."""
+def classify(content: object, *, is_typed: bool = False) -> tuple[str, str]:
+    """The kind of a row's content, and its text as it was typed.
+
+    `is_typed` says that it came from the keyboard or the SDK. It is then a prompt, however it starts.
+    """
     text = "\n".join(filter(None, map(_without_injected, content_parts(content))))
     if not text:
         return ECHO, ""
+    kind, shown = _by_start(text)
+    is_markup = kind != ECHO and text.startswith("<") and text.endswith(">")
+    if is_typed and kind != TYPED and not is_markup:
+        return TYPED, _without_paste_tags(text)
+    return kind, shown
+
+
+def _by_start(text: str) -> tuple[str, str]:
     for starts, kind in _KINDS_BY_START:
         if text.startswith(starts):
             return kind, text

@@ -67,6 +67,11 @@ class ClaudeTurn(OpenTurn):
         return spoke_last or self.result_is_final or bool(self.closes_after)
 
     @property
+    def may_stop(self) -> bool:
+        """A call can end a turn, as with --json-schema. The answer comes only with its result."""
+        return not self.message.calls_tool or self.result_is_final
+
+    @property
     def may_edit_yet(self) -> bool:
         return self.status == "open" or (self.status == "interrupted" and self.guessed)
 

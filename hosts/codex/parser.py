@@ -15,7 +15,7 @@ from ..fields import (
     string,
     strings,
 )
-from ..parser import REMEMBERED_TURNS, Held, Parser
+from ..parser import REMEMBERED_TURNS, Held, OpenTurn, Parser
 from ..protocol import HIDDEN_MARK
 from . import prompts, tools
 from .calls import CALLS, OUTPUTS, Calls
@@ -93,6 +93,11 @@ class CodexParser(Parser):
             self._response_item(payload, record)
         elif kind == "token_usage_record":
             self._usage_record(payload, record)
+
+    @property
+    def unfinished(self) -> list[OpenTurn]:
+        """A turn that has only been started has nothing to end yet, and its id must not be lost."""
+        return [turn for turn in super().unfinished if turn.visible or _PROMPT in self.held]
 
     def _session_meta(self, meta: Json, record: Json) -> None:
         self.hidden |= meta.get("originator") == HIDDEN_MARK
@@ -237,6 +242,7 @@ class CodexParser(Parser):
         # The start of its turn, which has the id, may yet follow.
         turn = self._begin("", record)
         turn.prompt.fingerprint, self.held[_PROMPT] = mark, Held(text, at)
+        turn.former_id = _unanswered_id(turn.id, self.unanswered + 1)
         turn.trigger = prompts.trigger_of(text) if turn.trigger == "user" else turn.trigger
 
     def _take_input(self, turn: CodexTurn, text: str) -> None:
@@ -268,6 +274,9 @@ class CodexParser(Parser):
             turn = self._continuation(record)
         if not turn.has_worked:
             turn.has_worked = True
+            if self.unanswered and turn.id == self.last_run:
+                # It was taken to have no answer. It keeps that id, but takes its place in the count.
+                self.turns, self.unanswered = self.turns + 1, 0
             self._show(turn)
         return turn
 
@@ -430,7 +439,7 @@ class CodexParser(Parser):
         if is_unanswered:
             # It takes no place in the count, so that the later turns keep the ids that they have always had.
             self.unanswered += 1
-            turn.id = run_digest("codex", f"{turn.id}?{self.unanswered}")
+            turn.id = _unanswered_id(turn.id, self.unanswered)
         elif not has_ended_before and turn.trigger != "continuation":
             self.turns, self.unanswered = self.turns + 1, 0
         if turn.prompt and not has_ended_before and not self.header.is_paginated:
@@ -449,6 +458,10 @@ class CodexParser(Parser):
         kept = max(len(self.ended) - turns, 0)
         self._ended.append(Retraction(self.ended[kept:], at))
         self.ended = self.ended[:kept]
+
+
+def _unanswered_id(id: str, number: int) -> str:
+    return run_digest("codex", f"{id}?{number}")
 
 
 def _is_older(turn_id: str, thread: str) -> bool:

@@ -1,6 +1,7 @@
 """Transcripts in the odd shapes that Claude Code leaves them in."""
 
 import json
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.hosts import Claude
 from tests.stores import outline, runs
 from tests.wire import served
 from turnfeed.receipts import health
+from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
 
 
@@ -265,3 +267,68 @@ def test_reading_a_file_again_keeps_a_turn_ended_where_time_ended_it(project):
 def test_counts_that_cannot_be_read_are_unknown(project, tokens, usage):
     Claude(project).turn("one", "1", usage={"input_tokens": tokens, "output_tokens": tokens})
     assert runs()[0].usage == usage
+
+
+@pytest.mark.parametrize("source", ["typed", "sdk"])
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Unknown skill: review. Why do I get this?",
+        "Operation stopped by hook: what does it mean?",
+        "[Request interrupted by user] is all that I see",
+        '{"task_id": 7} is what the API returns',
+        "<command-name> is a tag in my logs",
+        "<bash-stdout>ok</bash-stdout>",
+    ],
+)
+def test_a_typed_prompt_may_start_like_one_of_claudes_notes(prompt, source, project):
+    claude = Claude(project)
+    claude.ask(prompt, promptSource=source)
+    claude.answer("1")
+    claude.summary()
+    assert [(run.user, run.trigger, run.assistant) for run in runs()] == [(prompt, "user", "1")]
+
+
+def test_a_prompt_that_is_only_a_document(project):
+    Claude(project).turn([{"type": "document", "source": {"type": "base64", "data": "AAAA"}}], "1")
+    assert [(run.user, run.trigger) for run in runs()] == [("[document]", "user")]
+
+
+def test_a_clock_that_steps_back_after_a_compaction_loses_no_answer(project):
+    claude = Claude(project)
+    claude.ask("one", at=1_780_000_000)
+    claude.row("system", at=1_780_000_100, subtype="compact_boundary")
+    claude.reply([{"type": "text", "text": "Going on."}], "tool_use", at=1_780_000_101)
+    claude.answer("1", at=1_780_000_050)
+    claude.summary(at=1_780_000_051)
+    assert outline() == [("completed", "one", "1")]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_an_old_claudes_structured_output_is_the_answer_of_the_turn_that_it_stops(project, whole):
+    claude = Claude(project, version="2.1.207", clock=time.time)
+    claude.ask("one")
+    claude.reply([{"type": "text", "text": "Here it is."}], "tool_use", id="m")
+    claude.reply(
+        [{"type": "tool_use", "id": "t", "name": "StructuredOutput", "input": {}}], "tool_use", id="m"
+    )
+    if not whole:
+        runs()
+    claude.row("attachment", attachment={"type": "structured_output", "data": {"n": 1}})
+    claude.user([{"type": "tool_result", "tool_use_id": "t", "content": "ok"}], toolEndsTurn=True)
+    claude.stop()
+    assert served(project) == [("one", '{"n":1}')]
+    assert [call.status for call in runs()[0].tool_calls] == ["completed"]
+
+
+def test_the_last_row_of_a_message_names_its_tier(project):
+    claude = Claude(project)
+    claude.ask("one")
+    claude.reply(
+        [{"type": "thinking", "thinking": "Hm."}], None, {"input_tokens": 9, "output_tokens": 1}, id="m"
+    )
+    runs()
+    claude.answer("1", usage={"input_tokens": 9, "output_tokens": 5, "speed": "fast"}, id="m")
+    runs()
+    with open_store(store_home()) as store:
+        assert store.rows("SELECT tier, output FROM requests") == [("fast", 5)]

@@ -8,14 +8,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
-from tests.commands import json_lines
+from tests.commands import json_lines, turnfeed
 from tests.hosts import Claude, Codex
 from tests.presence import process, status_file, writer_lock
-from tests.stores import outline, runs
+from tests.stores import configure, outline, runs, stored_bytes
 from tests.waiting import PATIENCE
 from tests.wire import cursor, pairs, read, served
 from turnfeed.feed import Feed
 from turnfeed.hosts import processes
+from turnfeed.hosts.codex.parser import run_id_of
 
 QUIET, TEN_MINUTES, A_DAY = 1.5, 601, 86_401
 
@@ -331,3 +332,43 @@ def test_a_turn_is_visible_from_its_prompt_on(project):
     for host in (Claude, Codex):
         host(project, clock=time.time).ask(host.__name__)
     assert outline() == [("open", "Claude", ""), ("open", "Codex", "")]
+
+
+@pytest.mark.parametrize("config", ['exclude = ["~/project"]', 'hosts = ["gemini"]'])
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_a_turn_ends_although_its_file_is_no_longer_read(host, config, project):
+    thread = working(host, project, **({"version": "2.0.0"} if host is Claude else {}))
+    assert statuses() == [("open", False)]
+    configure(config)
+    thread.answer("xyzzy")
+    assert statuses(A_DAY) == [("interrupted", False)]
+    assert b"xyzzy" not in stored_bytes()
+    configure("")
+    assert statuses(A_DAY) == [("completed", False)]
+
+
+def test_a_codex_turn_that_is_silent_from_its_very_start_is_still_one_turn(project):
+    codex = Codex(project)
+    codex.turn_id = "slow"
+    codex.event("task_started")
+    assert runs() == []
+    codex.event("item_completed", item={"type": "UserMessage", "content": [{"type": "text", "text": "one"}]})
+    codex.answer("1")
+    codex.event("task_complete")
+    assert [(run.id, run.user, run.assistant) for run in runs()] == [(run_id_of("slow"), "one", "1")]
+
+
+def test_an_old_codex_that_answers_late_leaves_the_ids_of_its_turns_alone(project):
+    codex = Codex(project, legacy=True)
+    codex.event("user_message", message="one")
+    assert statuses() == [("interrupted", False)]
+    codex.answer("1")
+    for number in "23":
+        codex.event("user_message", message=number)
+        codex.answer(number)
+    assert outline() == [("completed", "one", "1"), ("completed", "2", "2"), ("completed", "3", "3")]
+    read_whole = json_lines("export", env={"TURNFEED_HOME": str(project / "store")})
+    assert [run.id for run in runs()[1:]] == [run["id"] for run in read_whole[1:]]
+    turnfeed("forget", "--run", runs()[0].id, "--yes")
+    codex.path.write_bytes(b"\n" + codex.path.read_bytes())
+    assert [run.user for run in runs()] == ["2", "3"]

@@ -1,16 +1,22 @@
 """Damaged, huge, moved and shortened files."""
 
 import json
+import os
 import tracemalloc
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from freezegun import freeze_time
 
 from tests.commands import turnfeed
 from tests.hosts import Claude, Codex
 from tests.stores import outline, runs, stored_bytes
 from tests.wire import cursor, pairs, read, served
 from turnfeed.hosts import jsonl
+from turnfeed.model.compression import zstd
 from turnfeed.receipts import health
+from turnfeed.receipts.catchup import CatchUp
+from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
 
 
@@ -151,3 +157,54 @@ def test_a_file_that_cannot_be_understood_is_named_and_harms_no_other(name, data
     assert served(project) == [("one", "1")]
     assert "skipped" in turnfeed("import").stdout
     assert [path for path, _ in health.inspect(store_home()).unread] == [str(codex.path.with_name(name))]
+
+
+def settle(folder):
+    for path in (folder, *folder.rglob("*")):
+        os.utime(path, (1_780_000_000,) * 2)
+
+
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_new_threads_are_found_after_a_hosts_folder_was_away(host, home, project):
+    host(project).turn("one", "1")
+    [folder] = home.glob(".c[lo]*")
+    with freeze_time(datetime.now(UTC) + timedelta(hours=1)):
+        runs()
+        folder.rename(home / "away")
+        runs()
+        (home / "away").rename(folder)
+        host(project).turn("two", "2")
+        assert len(runs()) == 2
+
+
+def test_a_file_is_found_although_its_folders_time_was_put_back(home, project):
+    """As rsync -a does."""
+    Claude(project).turn("one", "1")
+    settle(home / ".claude")
+    with freeze_time(datetime.now(UTC) + timedelta(hours=1)):
+        runs()
+        Claude(project).turn("two", "2")
+        settle(home / ".claude")
+        assert len(runs()) == 2
+
+
+def test_a_compressed_file_that_is_cut_short_is_not_read_again_until_it_changes(project):
+    codex = Codex(project)
+    for _ in range(300):
+        codex.turn(os.urandom(500).hex(), "1")
+    packed, whole = codex.path.with_suffix(".jsonl.zst"), zstd.compress(codex.path.read_bytes())
+    codex.path.unlink()
+    packed.write_bytes(whole[:-1000])
+    runs()
+    assert [path for path, _ in health.inspect(store_home()).unread] == [str(packed)]
+    with open_store(store_home()) as store:
+        assert CatchUp(store).survey() == {}
+    packed.write_bytes(whole)
+    assert len(runs()) == 300
+
+
+@pytest.mark.parametrize("file", ["projects/shop/data.jsonl", "tmp/notes.txt", "sessions/2026/list.txt"])
+def test_a_folder_is_not_taken_for_a_hosts_by_a_name_alone(file, home):
+    (home / "mine" / file).parent.mkdir(parents=True)
+    (home / "mine" / file).write_text('{"a": 1}\n')
+    assert "not a host's config folder" in turnfeed("import", home / "mine", status=1).stderr

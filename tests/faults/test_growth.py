@@ -59,6 +59,18 @@ def test_a_hook_leaves_a_text_that_takes_too_long_to_redact(host, in_prompt, pro
     assert [long in (run.user, run.assistant) for run in runs()] == [True, False]
 
 
+def test_a_hook_leaves_queued_words_that_take_too_long_to_redact(project, monkeypatch):
+    monkeypatch.setattr(capture, "_WORK_SECONDS", 600)
+    claude = Claude(project, clock=time.time)
+    claude.turn("one", "1")
+    claude.append({"type": "queue-operation", "operation": "enqueue", "content": "word " * 300_000})
+    assert hook(claude, monkeypatch) == 0
+    with open_store(store_home()) as store:
+        assert store.value("SELECT count(*) FROM held") == 0
+        assert len(runs()) == 1
+        assert store.value("SELECT count(*) FROM held") == 1
+
+
 def statements(work, monkeypatch):
     """How many statements and listings of folders it takes."""
     count = 0

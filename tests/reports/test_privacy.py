@@ -275,3 +275,75 @@ def test_prune_spares_a_turn_that_is_still_at_work(project):
     codex.answer("done")
     codex.event("task_complete")
     assert outline() == [("completed", "long job", "done")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stored"),
+    [
+        ({"Authorization": ["Basic Zq9Zq9Zq9"]}, {"Authorization": [f"Basic {MARK}"]}),
+        ({"name": "DB_PASSWORD", "value": "Zq9!x"}, {"name": "DB_PASSWORD", "value": MARK}),
+        ({"Value": "Zq9!x", "Key": "api_key"}, {"Value": MARK, "Key": "api_key"}),
+        ({"password": 481516}, {"password": MARK}),
+        (["deploy", "--password", "Zq9 x", "now"], ["deploy", "--password", MARK, "now"]),
+        (["curl", "-u", "bob:Zq9!x", "localhost"], ["curl", "-u", f"bob:{MARK}", "localhost"]),
+        (["mysql", "-uroot", "-pZq9!x"], ["mysql", "-uroot", f"-p{MARK}"]),
+        ({"name": "PORT", "value": "8080", "max_tokens": 4096}, None),
+        (["grep", "-r", "password", "src2"], None),
+        (["mkdir", "-p", "out1"], None),
+    ],
+    ids=str,
+)
+def test_a_secret_whose_name_is_in_another_part_of_a_tool_s_input(project, arguments, stored):
+    claude = Claude(project)
+    claude.ask("go")
+    claude.tool("mcp__ops__call", {"with": arguments}, "done")
+    assert runs()[0].tool_calls[0].input == {"with": stored or arguments}
+
+
+@pytest.mark.parametrize("fork_comes", ["never", "before", "after"])
+def test_the_tasks_that_a_forgotten_run_planned_go_with_it(project, fork_comes):
+    claude = Claude(project)
+    claude.ask("plan")
+    claude.reply([{"type": "tool_use", "id": "t", "name": "TaskCreate", "input": {}}], "tool_use")
+    result = [{"type": "tool_result", "tool_use_id": "t", "content": "ok"}]
+    claude.user(result, toolUseResult={"task": {"id": "1", "subject": "xyzzy"}})
+    claude.answer("planned")
+    claude.summary()
+    claude.turn("kept", "1")
+
+    def fork():
+        Claude(project).append(claude.path.read_bytes())
+
+    if fork_comes == "before":
+        fork()
+    turnfeed("forget", "--run", runs()[0].id, "--yes")
+    assert b"xyzzy" not in stored_bytes()
+    if fork_comes == "after":
+        fork()
+    claude.path.write_bytes(b"\n" + claude.path.read_bytes())
+    assert (len(runs()), b"xyzzy" in stored_bytes()) == (1, False)
+
+
+def test_a_run_that_was_indexed_and_then_went_on_is_forgotten_in_the_index_too(project):
+    claude = Claude(project)
+    claude.ask("xyzzy")
+    assert len(json_lines("search", "xyzzy", "--json")) == 1
+    claude.clock = time.time
+    claude.tool("Bash", {}, "")
+    [run] = runs()
+    turnfeed("forget", "--run", run.id, "--yes")
+    assert (run.status, b"xyzzy" in stored_bytes()) == ("open", False)
+
+
+def test_a_title_goes_when_a_forgotten_turn_of_its_thread_turns_up(project):
+    claude = Claude(project)
+    claude.turn("old", "1")
+    old = claude.path.read_bytes()
+    claude.path.unlink()
+    turnfeed("prune", "--before", "30d", "--yes")
+    claude.clock = time.time
+    claude.turn("new", "2")
+    claude.append({"type": "ai-title", "aiTitle": "xyzzy"})
+    assert "xyzzy" in turnfeed("threads").stdout
+    claude.path.write_bytes(old + claude.path.read_bytes())
+    assert "xyzzy" not in turnfeed("threads").stdout
