@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING
 from ..model.dates import to_datetime
 from ..model.errors import CursorError, CursorFileInUse, TurnfeedError
 from ..model.text import digest, warn
+from ..receipts.folders import plain_remote
 from ..receipts.opening import open_store
 from ..receipts.paths import store_home
 from ..runs.costs import refresh_costs
+from ..runs.places import names_a_remote
 from ..runs.queries import by_prefix, find_runs
 from ..runs.selection import Selection
 from .filters import check_before_waiting
@@ -61,10 +63,7 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
     from ..feed import Feed
 
     # Times are left out: `--since 7d` is another moment at each start.
-    folders = [
-        folder and os.path.realpath(os.path.expanduser(folder))
-        for folder in (selection.project, selection.repo)
-    ]
+    folders = [selection.project and _real(selection.project), selection.repo and _repository(selection.repo)]
     # Without these two, the name is the one that a release without them gave its cursor.
     newer = (selection.branch, selection.machine) if selection.branch or selection.machine else ()
     key = digest(repr((collector.url, folders, selection.thread, selection.host, include_text, *newer)))
@@ -91,6 +90,17 @@ def _follow(collector: Collector, selection: Selection, include_text: bool) -> N
         except CursorError:
             # The store was rebuilt or pruned. The ids are stable, so starting over is safe.
             os.remove(cursor)
+
+
+def _real(folder: str) -> str:
+    return os.path.realpath(os.path.expanduser(folder))
+
+
+def _repository(name: str) -> str:
+    """A name for it that is the same from every working folder."""
+    with open_store(store_home()) as store:
+        is_remote = names_a_remote(store, name)
+    return plain_remote(name) if is_remote else _real(name)
 
 
 def _send_when_available(collector: Collector, id: str, include_text: bool) -> Delivery:

@@ -7,7 +7,9 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -26,7 +28,8 @@ from ..receipts.titles import refresh_titles
 from ..recorder.child import hearing_stop_signals
 from ..recorder.client import Client, Task, explain
 from ..recorder.launch import Launch
-from ..recorder.permissions import ALLOWABLE, asking_variables
+from ..recorder.opencode_rules import asking_variables
+from ..recorder.permissions import ALLOWABLE
 from ..recorder.runtimes import NAMES, find_runtime
 from ..runs.load import load_runs
 from .arguments import command_parser, seconds, some_of
@@ -50,17 +53,21 @@ def main(argv: list[str]) -> int:
         raise UsageError("two --mcp servers have the same name")
 
     launch = Launch(runtime)
-    launch.env |= asking_variables(runtime, launch.env, options.allow, dict(options.mcp))
+    deadline = None if options.timeout is None else time.monotonic() + options.timeout
+    try:
+        launch.env |= asking_variables(runtime, launch.env, options.allow, dict(options.mcp), options.timeout)
+    except subprocess.TimeoutExpired:
+        return _timed_out(options.timeout)
     client = Client(launch, options.allow, stream=not options.json, ask=os.isatty(0) and os.isatty(2))
     servers = [_proxied(name, command, options.id_key, launch) for name, command in options.mcp]
     with hearing_stop_signals(client.signal), launch:
-        client.run(Task(text, servers, options.mode, options.timeout), verbose=options.verbose)
+        client.run(Task(text, servers, options.mode, deadline), verbose=options.verbose)
 
     prompt = launch.recording.last
     if prompt and options.json:
         print_json(_run_of(prompt, launch.id, config).to_json())
     if client.stopped == TIMED_OUT:
-        warn(f"timed out after {options.timeout:g} s")
+        return _timed_out(options.timeout)
     if client.stopped or prompt is None:
         return client.stopped or 1
     if prompt.status == "failed":
@@ -69,6 +76,11 @@ def main(argv: list[str]) -> int:
         warn(f"{prompt.host} stopped before it had finished")
         return _INTERRUPTED
     return 0
+
+
+def _timed_out(seconds: float) -> int:
+    warn(f"timed out after {seconds:g} s")
+    return TIMED_OUT
 
 
 def _parser() -> argparse.ArgumentParser:

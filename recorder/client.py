@@ -49,12 +49,12 @@ _GREETING = {
 
 
 class Task(NamedTuple):
-    """`servers` are MCP servers in ACP's form, `mode` is one of the agent's, and `timeout` is in seconds."""
+    """`servers` are MCP servers in ACP's form, `mode` is one of the agent's, and `deadline` is monotonic."""
 
     text: str
     servers: list[Json]
     mode: str | None
-    timeout: float | None
+    deadline: float | None
 
 
 class _Over(Exception):
@@ -89,7 +89,7 @@ class Client:
 
         Agents write much to stderr. Unless `verbose`, its end is shown only if the agent gives no answer.
         """
-        self._deadline = None if task.timeout is None else time.monotonic() + task.timeout
+        self._deadline = task.deadline
         folder = _folder_to_work_in()
         child = self._launch.start(keep_stderr=not verbose)
         in_background(partial(self._write, child))

@@ -59,11 +59,9 @@ def threads_below(store: Store, folder: str) -> list[int]:
 
 
 def threads_of_repository(store: Store, repository: str) -> list[int]:
-    main_checkout = None if is_url(repository) else checkout(typed_path(repository))[0]
-    if main_checkout and (is_folder(repository) or not _is_remote(store, repository)):
-        remotes = {remote.casefold() for remote in remotes_of(main_checkout)}
-    else:
-        main_checkout, remotes = None, {plain_remote(repository).casefold()}
+    main_checkout = None if names_a_remote(store, repository) else checkout(typed_path(repository))[0]
+    named = remotes_of(main_checkout) if main_checkout else [plain_remote(repository)]
+    remotes = {remote.casefold() for remote in named}
     scope = Scope(main_checkout or typed_path(repository), repository_only=True)
     names = {main_checkout} if main_checkout else _spellings(repository)
 
@@ -78,8 +76,10 @@ def threads_of_repository(store: Store, repository: str) -> list[int]:
     return _threads(filter(is_of_it, _places(store)))
 
 
-def _is_remote(store: Store, name: str) -> bool:
-    return bool(store.value("SELECT 1 FROM threads WHERE remote = ? COLLATE NOCASE", plain_remote(name)))
+def names_a_remote(store: Store, name: str) -> bool:
+    """Whether it is a URL, or else no folder, and a `host/path` that a thread has."""
+    known = "SELECT 1 FROM threads WHERE remote = ? COLLATE NOCASE"
+    return is_url(name) or (not is_folder(name) and bool(store.value(known, plain_remote(name))))
 
 
 def _spellings(folder: str) -> set[str]:

@@ -147,6 +147,23 @@ def test_run_keeps_what_the_user_s_settings_deny(opencode, project):
     assert list(project.iterdir()) == []
 
 
+@pytest.mark.parametrize("key", ["bash", "*"])
+def test_run_asks_about_what_the_user_s_settings_leave_open(key, opencode, project):
+    opencode.configure(permission={key: {"touch a*": "allow", "touch a-secret*": "deny"}})
+    opencode.model.script(*(opencode.shell(f"touch {name}") for name in ("a", "a-secret", "b")), "Done.")
+    done = turnfeed("run", "opencode", "Work", status=3)
+    assert [path.name for path in project.iterdir()] == ["a"]
+    assert [line for line in done.stderr.splitlines() if "refused" in line] == [
+        "turnfeed: refused execute: touch b (`--allow execute` grants it)"
+    ]
+
+
+def test_run_reads_long_settings(opencode, project):
+    opencode.configure(command={f"c{n}": {"template": "word " * 2000} for n in range(200)})
+    opencode.model.script(opencode.shell("touch made"), "Done.")
+    assert "refused execute" in turnfeed("run", "opencode", "Work", status=3).stderr
+
+
 def test_what_it_did_while_hosts_left_it_out_is_history_and_an_acp_turn_stays_one_run(opencode):
     stores.configure('hosts = ["claude"]')
     cursor = turnfeed("follow", "--print-cursor").stdout.strip()

@@ -43,8 +43,8 @@ def roots(collector):
 
 
 @contextmanager
-def following(collector, env=None):
-    with start("export", "--otlp", collector.url, "--follow", env=env) as process:
+def following(collector, *filters, **options):
+    with start("export", "--otlp", collector.url, "--follow", *filters, **options) as process:
         # Reading a pipe has no time limit of its own.
         watchdog = threading.Timer(PATIENCE, process.kill)
         watchdog.start()
@@ -187,7 +187,7 @@ def test_follow_stops_at_a_refusal_and_keeps_its_place(collector, transcript, st
 @pytest.mark.parametrize("replies", [[Reply(429)], [Reply(502)], [Reply(504)], [None, None]], ids=str)
 def test_follow_tries_again_what_may_pass(collector, transcript, replies):
     collector.replies = list(replies)
-    with following(collector, IMPATIENT) as process:
+    with following(collector, env=IMPATIENT) as process:
         assert "trying again" in process.stderr.readline()
         assert eventually(lambda: roots(collector)) == [runs()[0]["id"]]
 
@@ -196,7 +196,7 @@ def test_follow_tries_again_what_may_pass(collector, transcript, replies):
 def test_follow_waits_as_long_as_the_collector_asks(collector, transcript, form):
     due = int(time.time()) + 6
     collector.replies = [Reply(429, headers={"Retry-After": "3" if form == "seconds" else formatdate(due)})]
-    with following(collector, IMPATIENT):
+    with following(collector, env=IMPATIENT):
         eventually(collector.spans)
     first, second = collector.times[:2]
     assert second >= (first + 3 if form == "seconds" else due)
@@ -212,9 +212,9 @@ def test_one_export_waits_for_a_busy_collector_but_not_for_long(collector, trans
 
 def test_follow_loses_nothing_to_a_failed_send_or_a_restart(collector, transcript):
     collector.status = 503
-    with following(collector, IMPATIENT) as process:
+    with following(collector, env=IMPATIENT) as process:
         assert "trying again" in process.stderr.readline()
-    with following(collector, IMPATIENT) as process:
+    with following(collector, env=IMPATIENT) as process:
         assert "trying again" in process.stderr.readline()
         collector.status = 200
         eventually(collector.spans)
@@ -231,3 +231,15 @@ def test_follow_loses_nothing_to_a_failed_send_or_a_restart(collector, transcrip
 @pytest.mark.parametrize("url", ["localhost:4318", "grpc://localhost", "http://", "http://localhost:port"])
 def test_a_bad_url(url):
     assert "such as http://localhost:4318" in turnfeed("export", "--otlp", url, status=2).stderr
+
+
+@pytest.mark.parametrize("remote", ["git@example.com:shop/web.git", "example.com/shop/web"])
+def test_following_a_remote_goes_on_from_any_folder(remote, collector, project, home):
+    (project / ".git").mkdir()
+    (project / ".git" / "config").write_text('[remote "origin"]\n\turl = git@example.com:shop/web.git\n')
+    claude = Claude(project)
+    for count, folder in enumerate([project, home], 1):
+        claude.turn("one more", "done")
+        with following(collector, "--repo", remote, cwd=folder):
+            eventually(lambda: len(set(roots(collector))) == count)  # noqa: B023
+    assert len(list((home / "store").glob("otlp-*.cursor"))) == 1

@@ -1,5 +1,6 @@
 """`turnfeed run`."""
 
+import json
 import os
 import pty
 import signal
@@ -121,6 +122,20 @@ def test_a_timeout_ends_a_program_that_never_greets(config):
     config('[runtimes.mute]\ncommand = ["sleep", "600"]')
     assert "timed out after 0.2 s" in turnfeed("run", "mute", "hi", "--timeout", 0.2, status=124).stderr
     assert runs() == []
+
+
+def test_a_timeout_covers_the_reading_of_opencode_s_settings(config):
+    config('[runtimes.opencode]\ncommand = ["sh", "-c", "exec sleep 600"]')
+    assert "timed out after 0.2 s" in turnfeed("run", "opencode", "hi", "--timeout", 0.2, status=124).stderr
+
+
+def test_opencode_is_told_to_ask_about_the_other_tools_of_a_server(config, home):
+    settings = {"mcp": {"db": {}}, "permission": {"db_drop": "deny", "bash": "allow"}}
+    (home / "settings").write_text(json.dumps(settings))
+    script = f'if [ "$1" = debug ]; then cat {home}/settings; else echo "$OPENCODE_PERMISSION" >&2; fi'
+    config(f"[runtimes.opencode]\ncommand = {json.dumps(['sh', '-c', script, 'sh'])}")
+    told = turnfeed("run", "opencode", "hi", "--allow", "edit,fetch", status=1).stderr.splitlines()[0]
+    assert list(json.loads(told).items()) == [("db_*", "ask"), ("db_drop *", {"*": "deny"}), ("task", "deny")]
 
 
 def test_a_timeout_cancels():

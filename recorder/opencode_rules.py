@@ -1,0 +1,88 @@
+"""Makes OpenCode ask for permission. It has no mode for that, and asks only where its settings say so."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatch
+from typing import TYPE_CHECKING
+
+from ..hosts.fields import mapping
+from ..model.errors import TurnfeedError
+
+if TYPE_CHECKING:
+    from ..model.saved import Json
+    from .runtimes import Runtime
+
+_KINDS = {"bash": "execute", "edit": "edit", "webfetch": "fetch", "websearch": "fetch"}
+_ACTIONS = ("allow", "ask", "deny")
+
+
+def asking_variables(
+    runtime: Runtime,
+    env: Mapping[str, str],
+    allowed: Collection[str],
+    servers: Collection[str],
+    timeout: float | None,
+) -> dict[str, str]:
+    """Raises TimeoutExpired if OpenCode takes longer than `timeout` seconds to tell its settings."""
+    if runtime.likely_host != "opencode" or "all" in allowed or "OPENCODE_PERMISSION" in env:
+        return {}
+    settings = _settings(runtime.command, env, timeout)
+    # Over ACP nothing tells an MCP tool from another, so those that are allowed must not be asked about.
+    kinds = _KINDS | {f"{server}_*": "mcp" for server in (*servers, *mapping(settings.get("mcp")))}
+    ruled = {tools: _by_pattern(rule) for tools, rule in mapping(settings.get("permission")).items()}
+    rules: Json = {}
+    for name, kind in kinds.items():
+        is_decided = any(fnmatch(name, tools) and "*" in patterns for tools, patterns in ruled.items())
+        if kind not in allowed and not is_decided:
+            rules |= {name: "ask"} | _said_again(name, ruled)
+    # A sub-agent's request for permission is not passed on over ACP, so it would wait for ever.
+    return {"OPENCODE_PERMISSION": json.dumps(rules | {"task": "deny"})} if rules else {}
+
+
+def _by_pattern(rule: object) -> Json:
+    """OpenCode masks the action of a pattern that names a secret, such as `cat *token*`."""
+    patterns = rule if isinstance(rule, dict) else {"*": rule}
+    return {pattern: action if action in _ACTIONS else "deny" for pattern, action in patterns.items()}
+
+
+def _said_again(name: str, ruled: dict[str, Json]) -> Json:
+    """The user's rules for the tools of this name, which must come after our `ask`, since the last rule wins.
+
+    A key that the settings have would keep its place. `bash *` is a new key, and matches only `bash`.
+    """
+    again: Json = {}
+    for tools, patterns in ruled.items():
+        if fnmatch(name, tools) or fnmatch(tools, name):
+            key = f"{name if fnmatch(name, tools) else tools} *"
+            earlier = {old: action for old, action in again.get(key, {}).items() if old not in patterns}
+            again[key] = earlier | patterns
+    return again
+
+
+def _settings(command: list[str], env: Mapping[str, str], timeout: float | None) -> Json:
+    """All its layers of settings, merged as it merges them, and with their secrets masked."""
+    program = command[: command.index("acp")] if "acp" in command else command
+    # It exits without waiting for a full pipe to be read.
+    with tempfile.TemporaryFile() as output:
+        quiet = subprocess.DEVNULL
+        try:
+            subprocess.run(
+                [*program, "debug", "config"],
+                env=env,
+                stdin=quiet,
+                stdout=output,
+                stderr=quiet,
+                timeout=timeout,
+            )
+            output.seek(0)
+            return mapping(json.load(output))
+        except OSError:
+            return {}  # Starting the agent fails in the same way, and says what to do.
+        except ValueError:
+            raise TurnfeedError(
+                "cannot tell what OpenCode would do unasked; see what `opencode debug config` says"
+            ) from None
