@@ -8,7 +8,7 @@ from .. import hosts
 from ..hosts.protocol import UnknownFormat
 from ..model.clock import now
 from ..model.errors import TurnfeedError, describe
-from .markers import apply_markers, correct_fast_clock
+from .markers import apply_markers
 from .sources import Source, source_by_id, sources_of
 from .store import Store
 from .threads import find_thread, is_wanted, thread_by_id
@@ -79,7 +79,7 @@ class CatchUp:
 
         `surveyed_at` is given if that covered everything.
         """
-        from .events import note_survey
+        from .news import note_survey
         from .stranded import end_stranded_runs
 
         end_stranded_runs(self._store)
@@ -98,13 +98,15 @@ class CatchUp:
         if id in self._under_way or not is_wanted(self._store, thread_by_id(self._store, id)):
             return
         if self._newest_known is None:
+            from .forgotten import correct_fast_clock
+
             correct_fast_clock(self._store)
             self._newest_known = self._store.value("SELECT coalesce(max(id), 0) FROM runs")
         self._under_way.add(id)
         try:
-            parts_read = set()
+            parts_read: set[str] = set()
             for source in sources_of(self._store, id):
-                stamp, is_copy = source.stamp(), bool(source.is_copy) or source.part in parts_read
+                stamp, is_copy = source.stamp(), source.repeats(parts_read)
                 parts_read |= {source.part} if stamp else set()
                 if source.needs_reading(stamp, self._endings) and not self._read(source, is_copy):
                     # A later part may undo turns of this one, which must be stored first.

@@ -16,6 +16,7 @@ from ..hosts.protocol import UNKNOWN, Stamp, UnknownFormat
 from ..model.clock import now
 from ..model.paths import native, storable
 from .kept_open import kept_open
+from .news import passes_over
 from .sources import Finding, register, source_at
 from .store import LISTED, Store, json_ids
 from .tables import ForeignTables, look
@@ -82,7 +83,7 @@ def scan_databases(
     # Of two sources of one thread the first is the original, and a backup has the longer name.
     paths = sorted({*known, *map(storable, new)}, key=len)
     paths = [path for path in paths if only is None or path not in known or only & {path, f"{path}-wal"}]
-    if paths and not store.passes_over(host):
+    if paths and not passes_over(store, host):
         with kept_open():
             for path in paths:
                 _DatabaseScan(store, host, path).run(known.get(path), between)

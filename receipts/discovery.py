@@ -6,8 +6,8 @@ import os
 import time
 
 from .. import hosts
-from ..model.errors import StoreUnwritable
 from ..model.paths import native, storable
+from .news import passes_over
 from .rows import Row
 from .sources import Finding, register
 from .store import Store
@@ -124,7 +124,7 @@ class _Scan:
             self._note_files(folder, [e.path for e in entries if self._host.is_source(e.name, depth)])
             below = [(storable(e.path), depth + 1) for e in entries if self._is_new_folder(e, depth)]
             # Only now, since a reader that finds nothing new does without the config.
-            if (below or self.new_files) and self._store.passes_over(self._host.name):
+            if (below or self.new_files) and passes_over(self._store, self._host.name):
                 self.new_files, self._listed = [], []
                 return
             queue += below
@@ -187,14 +187,15 @@ class _Scan:
         if not self._listed and not self._gone:
             return
         # A folder's time only saves work later, but one that is not known would never be listed again.
-        is_essential = any(listing.path not in self._known for listing in self._listed)
-        try:
-            with store.writing(wait=is_essential):
-                store.run_many(
-                    "INSERT OR REPLACE INTO listings (path, host, depth, mtime) VALUES (?, ?, ?, ?)",
-                    [(listing.path, host, listing.depth, listing.mtime) for listing in self._listed],
-                )
-                store.run_many("DELETE FROM listings WHERE path = ?", [(path,) for path in self._gone])
-        except StoreUnwritable:
-            if is_essential:
-                raise
+        if any(listing.path not in self._known for listing in self._listed):
+            with store.writing():
+                self._save_listings()
+        else:
+            store.write_if_free(self._save_listings)
+
+    def _save_listings(self) -> None:
+        self._store.run_many(
+            "INSERT OR REPLACE INTO listings (path, host, depth, mtime) VALUES (?, ?, ?, ?)",
+            [(listing.path, self._host.name, listing.depth, listing.mtime) for listing in self._listed],
+        )
+        self._store.run_many("DELETE FROM listings WHERE path = ?", [(path,) for path in self._gone])

@@ -1,8 +1,9 @@
-"""What has been forgotten, and so must not be stored again. What writes here needs a transaction."""
+"""What has been forgotten, and so must not be stored again."""
 
 from __future__ import annotations
 
 from ..model.clock import now
+from .markers import write_marker
 from .rows import Row
 from .store import Store
 from .stored_runs import ERASED, FORGOTTEN_OPEN
@@ -66,7 +67,16 @@ def is_of_erased_run(store: Store, source: int, at: int) -> bool:
     return bool(store.value(query, {"source": source, "at": at}))
 
 
-def spans_ahead_of_the_clock(store: Store) -> list[tuple[int, int]]:
+def correct_fast_clock(store: Store) -> None:
+    """Call it before storing: a span that ends in the future would swallow new turns."""
+    for before, earlier in _spans_ahead_of_the_clock(store):
+        if store.on_disk:
+            write_marker(store.home, "clock", before=before, earlier=earlier)
+        with store.writing():
+            move_span(store, before, earlier)
+
+
+def _spans_ahead_of_the_clock(store: Store) -> list[tuple[int, int]]:
     """The times of the spans that were made under a fast clock, each with a time that is surely earlier.
 
     What was stored then is erased by its id. A span serves only for old history that turns up later.
@@ -79,4 +89,5 @@ def spans_ahead_of_the_clock(store: Store) -> list[tuple[int, int]]:
 
 
 def move_span(store: Store, before: int, earlier: int) -> None:
+    """Needs a transaction."""
     store.run("UPDATE forgotten_spans SET before = ? WHERE before = ?", earlier, before)

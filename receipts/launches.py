@@ -16,8 +16,9 @@ from ..model.paths import native
 from . import details, live
 from .config import Config
 from .folders import checkout, resolved
+from .forgotten import correct_fast_clock
 from .identity import Provenance
-from .markers import apply_markers, correct_fast_clock
+from .markers import apply_markers
 from .opening import empty_store
 from .store import Store
 from .stored_runs import StoredRun, find_run

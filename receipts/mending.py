@@ -18,7 +18,7 @@ from .contents import garbled_chunks, garbled_texts
 from .erasure import reset_index
 from .folders import checkout
 from .layouts import tables_with
-from .markers import apply_marker
+from .marker_effects import apply_marker
 from .paths import MARKERS
 from .salvage import Losses
 from .sources import MISSING, Finding

@@ -20,7 +20,7 @@ def open_store(home: str, config_path: str | None = None, *, patience: float = 1
         store.run("PRAGMA synchronous = NORMAL")
         if store.version() < len(MIGRATIONS):
             _switch_to_wal(store)
-            store.migrate()
+            migrate(store)
     except BaseException:
         store.close()
         raise
@@ -44,15 +44,25 @@ def open_unchanged(home: str, *, patience: float = 10) -> Store | None:
                 backup.step()
         except apsw.Error as error:
             raise explain(error, home) from error
-    copy.migrate()
+    migrate(copy)
     return copy
 
 
 def empty_store(home: str) -> Store:
     """One in memory, with the tables and no rows."""
     store = Store(home, IN_MEMORY, None, 0)
-    store.migrate()
+    migrate(store)
     return store
+
+
+def migrate(store: Store) -> None:
+    from .news import note_new_hosts
+
+    with store.writing():
+        for migration in MIGRATIONS[store.version() :]:
+            store.run(migration)
+        store.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        note_new_hosts(store)
 
 
 def connect(home: str, config_path: str | None, patience: float) -> Store | None:

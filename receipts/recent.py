@@ -12,6 +12,7 @@ from ..model.text import json_line
 from . import discovery
 from .catchup import CatchUp
 from .markers import apply_markers
+from .news import meet_hosts
 from .sources import MISSING, VISIBLE, Source, sources_of
 from .store import LISTED, Store
 from .survey import identify_nameless
@@ -39,7 +40,7 @@ class Recent:
         """
         store, live = self._store, list(live)
         changed = None if apply_markers(store) else changed
-        store.meet_hosts()
+        meet_hosts(store)
         unfound = {host for host, name in live if not _has_sources(store, host, name)}
         for host in store.config.hosts:
             everywhere = changed is None or host in unfound

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from .layouts import SCHEMA, Layout, create_tables, insert_row, layouts_of
+from .opening import migrate
 from .pages import Node, Pages, Record, Value
 from .schema import MIGRATIONS
 from .store import Store
@@ -140,7 +141,7 @@ def salvage(pages: Pages, store: Store) -> Losses:
         for layout in forest.layouts.values():
             if layout.is_table and layout.is_ours:
                 _copy_table(forest, layout, store, losses)
-    store.migrate()
+    migrate(store)
     return losses
 
 

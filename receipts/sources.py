@@ -50,6 +50,10 @@ class Source(Row):
     skipped: int
     problem: str | None
 
+    def repeats(self, parts_read: set[str]) -> bool:
+        """Whether it is a copy. Of the sources of one part, the first that is there is the original."""
+        return bool(self.is_copy) or self.part in parts_read
+
     def stamp(self) -> Stamp | None:
         """None if it is gone."""
         try:

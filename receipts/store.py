@@ -6,8 +6,6 @@ import os
 
 import apsw
 
-from .. import hosts
-from ..model.clock import now
 from ..model.errors import StoreDamaged, StoreError, StoreTooNew, StoreUnwritable, TurnfeedError
 from .paths import DATABASE, config_file
 from .schema import MIGRATIONS
@@ -25,8 +23,6 @@ if TYPE_CHECKING:
 IN_MEMORY = ":memory:"
 # With `json_ids`, this stands for a list of row ids: f"id IN {LISTED}".
 LISTED = "(SELECT value FROM json_each(?))"
-# With a host's name, the key in `meta` of the time from which the store has been reading that host.
-NEWS_FROM = "news_from:"
 
 _LOCKED = "another process holds the store's lock"
 _UNWRITABLE = {
@@ -125,14 +121,13 @@ class Store:
     def set_meta(self, key: str, value: str | int) -> None:
         self.run("INSERT OR REPLACE INTO meta (key, value) VALUES (?, ?)", key, value)
 
-    def writing(self, *, wait: bool = True) -> Transaction:
-        """With `wait=False`, a held lock raises StoreLocked at once."""
-        return Transaction(self, "BEGIN IMMEDIATE", wait=wait)
+    def writing(self) -> Transaction:
+        return Transaction(self, "BEGIN IMMEDIATE")
 
     def write_if_free(self, write: Callable[[], object]) -> None:
         """For a write that only saves work later. With the store locked or read-only it is left out."""
         try:
-            with self.writing(wait=False):
+            with Transaction(self, "BEGIN IMMEDIATE", wait=False):
                 write()
         except StoreUnwritable:
             pass
@@ -189,31 +184,6 @@ class Store:
         if version > len(MIGRATIONS):
             raise StoreTooNew("a newer turnfeed wrote this store; upgrade turnfeed, or restart it", self.home)
         return version
-
-    def migrate(self) -> None:
-        with self.writing():
-            for migration in MIGRATIONS[self.version() :]:
-                self.run(migration)
-            self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
-            self._note_new_hosts()
-
-    def meet_hosts(self) -> None:
-        """Call it before looking at all hosts. What a new one has done so far is history to followers."""
-        if any(self.meta(NEWS_FROM + host) is None for host in hosts.NAMES):
-            with self.writing():
-                self._note_new_hosts()
-
-    def _note_new_hosts(self) -> None:
-        insert = "INSERT OR IGNORE INTO meta (key, value) VALUES (?, ?)"
-        self.run_many(insert, [(NEWS_FROM + host, now()) for host in hosts.NAMES])
-
-    def passes_over(self, host: str) -> bool:
-        """Ask when a host has something new. If the config leaves it out, that is history once it is read."""
-        if host in self.config.hosts:
-            return False
-        # An older time only lets more count as news.
-        self.write_if_free(lambda: self.set_meta(NEWS_FROM + host, now()))
-        return True
 
 
 class Transaction:

@@ -10,6 +10,7 @@ from ..model.text import json_line
 from . import discovery
 from .folders import is_gone, resolved
 from .kept_open import kept_open
+from .news import meet_hosts, passes_over
 from .sources import MISSING, VISIBLE, Finding, Source, register
 from .store import LISTED, Store, json_ids
 from .threads import IN_PROJECT, Thread, find_thread, is_wanted, may_be_stored, thread_by_id, within
@@ -35,7 +36,7 @@ class Survey:
 
     def machine(self, changed: set[str] | None) -> dict[int, int]:
         if changed is None:
-            self._store.meet_hosts()
+            meet_hosts(self._store)
         for host in hosts.NAMES:
             discovery.discover(self._store, host, changed)
         rest, values = _narrowed(f"{VISIBLE} AND {_UNLESS_AT_REST_IN_A_DATABASE}", changed)
@@ -71,7 +72,7 @@ class Survey:
     def _threads(self, sources: Callable[[], list[Source]]) -> dict[int, int]:
         stamped = [(source, source.stamp()) for source in sources()]
         with_news = {source.host for source, stamp in stamped if stamp and source.has_news(stamp)}
-        left_out = set(filter(self._store.passes_over, with_news))
+        left_out = {host for host in with_news if passes_over(self._store, host)}
         stamped = [(source, stamp) for source, stamp in stamped if source.host not in left_out]
         lost = [source for source, stamp in stamped if stamp is None and source.size != MISSING]
         nameless = [s for s, stamp in stamped if stamp and s.thread is None and s.has_news(stamp)]

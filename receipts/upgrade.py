@@ -88,9 +88,10 @@ class Upgrade:
     def _correct(self, thread: Thread, progress: Progress) -> None:
         store = self._store
         sources = sources_of(store, thread.id)
-        corrections, parts_read = [], set()
+        corrections = []
+        parts_read: set[str] = set()
         for source in sources if is_wanted(store, thread) else ():
-            is_copy = bool(source.is_copy) or source.part in parts_read
+            is_copy = source.repeats(parts_read)
             if source.stamp() and (correction := self._read_again(source, thread, is_copy, progress)):
                 corrections.append(correction)
                 parts_read.add(source.part)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 
 from ..model.clock import now
-from ..model.errors import StoreUnwritable
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import UNLISTED
 from .costs import Costs
@@ -60,18 +59,18 @@ class ThreadCosts(Costs):
             for model, tier in self._looked_up
             for quarter in range(current - _QUARTERS_A_DAY // 4, current + _QUARTERS_A_DAY)
         ]
-        try:
-            with store.writing(wait=False):
-                self._adopt_edition()
-                self._store_costs(runs)
-                if tariffs:
-                    old = "DELETE FROM tariffs WHERE edition != ? OR quarter < ?"
-                    store.run(old, self._edition, current - _QUARTERS_A_DAY)
-                insert = """INSERT OR IGNORE INTO tariffs (edition, model, tier, quarter, tariff)
-                    VALUES (?, ?, ?, ?, ?)"""
-                store.run_many(insert, tariffs)
-        except StoreUnwritable:
-            pass  # It only saves work.
+
+        def save() -> None:
+            self._adopt_edition()
+            self._store_costs(runs)
+            if tariffs:
+                old = "DELETE FROM tariffs WHERE edition != ? OR quarter < ?"
+                store.run(old, self._edition, current - _QUARTERS_A_DAY)
+            insert = """INSERT OR IGNORE INTO tariffs (edition, model, tier, quarter, tariff)
+                VALUES (?, ?, ?, ?, ?)"""
+            store.run_many(insert, tariffs)
+
+        store.write_if_free(save)
         self._looked_up.clear()
 
 

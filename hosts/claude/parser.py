@@ -352,6 +352,7 @@ class ClaudeParser(Parser):
         if self.queue.taken or self.queue.attached:
             for text in self.queue.collect():
                 turn.ask(text)
+            self.queue.expect_no_twins()
         for other in list(self.open.values()) if len(self.open) > 1 else ():
             if other.is_side and other.has_final_answer:
                 self._close(other, "completed")

@@ -67,7 +67,8 @@ class Queue(Saved):
         twin = next((taken for taken in self.taken if _same(taken[1:], names) or not taken[2]), None)
         if twin:
             self.taken.remove(twin)
-            self._held.pop(twin[0], None)
+            if twin[0] and not self._held.pop(twin[0], None):
+                return None  # They were collected when the turn seemed to be over.
         else:
             self.attached = [*self.attached[1 - _MAX_ENTRIES :], names]
         by_machine = attachment.get("isMeta") is True or stated_trigger(attachment)
@@ -78,10 +79,12 @@ class Queue(Saved):
         )
 
     def collect(self) -> list[str]:
-        """The words that joined the turn and have no attachment. Call it once none can follow."""
-        texts = [held.text for entry, *_ in self.taken if (held := self._held.pop(entry, None))]
+        """The words that joined the turn, and have no attachment so far."""
+        return [held.text for entry, *_ in self.taken if (held := self._held.pop(entry, None))]
+
+    def expect_no_twins(self) -> None:
+        """Call it after `collect`, once the other record of the same words can no longer follow."""
         self.taken, self.attached = [], []
-        return texts
 
     def turn_began(self, at: int | None) -> None:
         """A prompt from outside the queue shows it to be empty, whatever a killed process left in it."""

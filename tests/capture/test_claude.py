@@ -132,6 +132,25 @@ def test_the_users_text_is_what_the_person_typed(project):
     assert served(project) == [("[image]\nCafé?\nYes.\n\nand this", "a\ufffdb\ufffdc\u2028d")]
 
 
+@pytest.mark.parametrize("queue_first", [True, False])
+def test_queued_words_count_once_although_the_turn_was_taken_to_be_over_between_their_records(
+    queue_first, project
+):
+    claude = Claude(project)
+    claude.ask("one")
+    claude.tool("Bash", {}, "")
+    records = [
+        lambda: claude.append({"type": "queue-operation", "operation": "remove", "content": "and this"}),
+        lambda: claude.row("attachment", attachment={"type": "queued_command", "prompt": "and this"}),
+    ]
+    records[not queue_first]()
+    assert outline() == [("interrupted", "one\n\nand this", "")]
+    records[queue_first]()
+    claude.answer("1")
+    claude.summary()
+    assert outline() == [("completed", "one\n\nand this", "1")]
+
+
 def test_usage_counts_once_a_message_and_keeps_the_largest(project):
     claude = Claude(project)
     claude.ask("one")
