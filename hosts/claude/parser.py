@@ -387,7 +387,7 @@ class ClaudeParser(Parser):
             for text in prompts.words_with_results(content):
                 turn.add_input(text)
         turn.result_is_final |= row.get("toolEndsTurn") is True
-        if turn.result_is_final and turn.last_reply in self.stops:
+        if turn.last_reply in self.stops:
             self._close(turn, "completed")
 
     def _attachment(self, turn: ClaudeTurn, attachment: Json, at: int | None) -> None:

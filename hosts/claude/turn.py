@@ -69,7 +69,7 @@ class ClaudeTurn(OpenTurn):
     @property
     def may_stop(self) -> bool:
         """A call can end a turn, as with --json-schema. The answer comes only with its result."""
-        return not self.message.calls_tool or self.result_is_final
+        return not self.message.calls_tool or self.message.has_results
 
     @property
     def may_edit_yet(self) -> bool:

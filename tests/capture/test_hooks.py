@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import time
 
 import pytest
 
-from tests.commands import start, turnfeed
+from tests.commands import json_lines, start, turnfeed
 from tests.hosts import Claude, Codex
 from tests.stores import configure, database, outline, runs, stored_bytes
 from tests.waiting import eventually
@@ -309,6 +310,14 @@ def test_an_old_hosts_stop_with_no_message_publishes_nothing_unfinished(project)
     claude.user("[Your previous response had no visible output.]", isMeta=True)
     claude.stop(last_assistant_message=None)
     assert served(project) == [("one", "Let me look.")]
+    claude.turn("two", "2")
+    (rebuilt := project / "again").mkdir()
+    shutil.copy(os.path.join(store_home(), "markers.jsonl"), rebuilt)
+    read_whole = json_lines("export", env={"TURNFEED_HOME": str(rebuilt)})
+    assert [(run["status"], run["assistant"]) for run in read_whole] == [
+        ("completed", "Let me look."),
+        ("completed", "2"),
+    ]
 
 
 def test_the_same_words_after_a_second_block_are_awaited(project):
