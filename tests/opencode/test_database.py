@@ -246,8 +246,7 @@ def test_a_turn_ends_when_its_process_is_killed_though_a_later_one_runs(session,
     ("ending", "status"), [({"error": {"name": "MessageAbortedError"}}, "interrupted"), ({}, "open")]
 )
 def test_a_waiting_prompt_is_taken_up_only_after_an_answer(session, project, monkeypatch, ending, status):
-    for module in ("endings", "reading"):
-        monkeypatch.setattr(f"turnfeed.receipts.{module}.QUIET_MS", 0)
+    monkeypatch.setattr("turnfeed.receipts.endings.QUIET_MS", 0)
     with running_opencode(default_path(), project):
         session.ask("Go")
         reply = session.begin_reply("Half")

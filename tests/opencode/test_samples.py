@@ -53,6 +53,13 @@ def test_a_sample_gives_its_turns(name):
     assert outline(turns()) == wanted(name)
 
 
+@pytest.fixture
+def no_long_silence(monkeypatch):
+    """The samples keep their recorded times, so by today's clock each turn has gone silent."""
+    monkeypatch.setattr("turnfeed.hosts.parser.UNANSWERED_SILENCE_MS", 10**15)
+
+
+@pytest.mark.usefixtures("no_long_silence")
 @pytest.mark.parametrize("logs", [True, False], ids=["logged", "unlogged"])
 @pytest.mark.parametrize("name", LOGGED)
 def test_a_sample_read_after_every_write_gives_the_same_and_ends_no_turn_early(name, logs):
