@@ -10,9 +10,7 @@ from ..model.run import AgentRun
 from ..receipts.store import Store
 from .costs import refresh_costs
 from .current import CurrentStore
-from .load import load_runs
 from .queries import by_prefix, editors_of, find_runs, readers_of, with_status
-from .search import matching, refresh_index
 from .selection import Selection
 from .usage import UsageReport, summarise
 
@@ -50,11 +48,15 @@ class Reports:
         return self._listing(selection, limit, find)
 
     def search(self, words: list[str], selection: Selection, *, limit: int | None = None) -> Runs:
+        from .search import matching, refresh_index
+
         if not words:
             raise InputError("there are no words to search for")
         return self._listing(selection, limit, lambda store: matching(store, words), refresh_index)
 
     def run(self, id: str) -> AgentRun:
+        from .load import load_runs
+
         with self._store.open(refresh_costs) as store:
             for run in load_runs(store, [by_prefix(store, id)]):
                 return run
@@ -88,5 +90,7 @@ def _writers(store: Store, file: str, line: int) -> list[int]:
 
 
 def _loaded(store: Store, rowids: list[int], closing: ExitStack) -> Runs:
+    from .load import load_runs  # `usage` does without it, and so without zstd.
+
     with closing:
         yield from load_runs(store, rowids)
