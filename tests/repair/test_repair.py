@@ -119,7 +119,7 @@ def test_texts_are_read_again_from_a_file_that_the_store_no_longer_knows(home, m
 
 def test_a_table_that_a_later_change_adds_is_carried(home, monkeypatch):
     added = (*schema.MIGRATIONS[:-1], schema.MIGRATIONS[-1] + "CREATE TABLE notes (run INTEGER, note TEXT);")
-    for module in ("store", "layouts"):
+    for module in ("store", "opening", "layouts"):
         monkeypatch.setattr(f"turnfeed.receipts.{module}.MIGRATIONS", added)
     history(home, 3)
     sql("INSERT INTO notes (run, note) VALUES (1, 'kept')")
