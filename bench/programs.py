@@ -74,7 +74,7 @@ class Home:
             settings = {hook: json.loads(Path(folder, name).read_text()) for hook, name in files.items()}
         return {hook: found["hooks"]["Stop"][0]["hooks"][0]["command"] for hook, found in settings.items()}
 
-    def running(self, program: Program) -> "Home":
+    def running(self, program: Program) -> Home:
         """The same folder and environment, for another program."""
         twin = copy.copy(self)
         twin.program = program

@@ -81,7 +81,7 @@ def start_of(value: str, days_later: int = 0) -> int:
             day = date.fromisoformat(value)
         day += timedelta(days_later)
         return round(datetime(day.year, day.month, day.day).timestamp() * 1000)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise argparse.ArgumentTypeError(
             f"{value!r} is neither a date (2027-01-31, today, yesterday) nor an age (30m, 12h, 7d, 2w)"
         ) from None

@@ -39,7 +39,7 @@ def main(argv: list[str]) -> int:
 def _print(by: list[str], groups: list[Group], totals: Group) -> None:
     sizes = [(group.cost_usd or 0) if totals.cost_usd else group.usage.total_tokens for group in groups]
     largest = max(sizes) or 1
-    rows = [(*map(_key, group.keys, group.keys.values()), *_numbers(group)) for group in groups]
+    rows = [(*map(_key, group.keys, group.keys.values(), strict=False), *_numbers(group)) for group in groups]
     rows.append(("total", *[""] * (len(by) - 1), *_numbers(totals)))
     bars = [size / largest for size in sizes]
     print_table(

@@ -11,11 +11,11 @@ from ._event import Event
 
 
 async def in_background(
-    start: Callable[[threading.Event], Generator[Event, None, None]],
-) -> AsyncGenerator[Event, None]:
+    start: Callable[[threading.Event], Generator[Event]],
+) -> AsyncGenerator[Event]:
     cancel, loop = threading.Event(), asyncio.get_running_loop()
 
-    def steps() -> Generator[Event, None, None]:
+    def steps() -> Generator[Event]:
         yield from start(cancel)
 
     events = steps()

@@ -46,7 +46,7 @@ class Cursor:
         try:
             packed = text[len(_PREFIX) : _MAX_LENGTH].encode().translate(_STANDARD)
             fields = json.loads(binascii.a2b_base64(packed + b"=="))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         match fields:
             case {"host": None}:

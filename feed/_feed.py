@@ -86,7 +86,7 @@ class Feed:
         timeout: float | None = None,
         cancel: Signal | None = None,
         **filters: Unpack[Filters],
-    ) -> Generator[Event, None, None]:
+    ) -> Generator[Event]:
         """Every run as it ends: from this call on, past the cursor `after`, or `from_start`.
 
         `events` names the kinds that are wanted: by default the four endings. "started" and "waiting" are
@@ -103,7 +103,7 @@ class Feed:
         stream, wanted = self._stream(cancel), Wanted(self._selection(filters), kinds_of(events))
         return follow(stream, wanted, after, from_start, cursor_file, wait, limit, timeout)
 
-    async def afollow(self, after: str | None = None, **options: Any) -> AsyncGenerator[Event, None]:
+    async def afollow(self, after: str | None = None, **options: Any) -> AsyncGenerator[Event]:
         """`follow` for asyncio, with the same options but `cancel`: cancel the task instead.
 
         It starts with the first iteration.
@@ -134,7 +134,7 @@ class Feed:
         commit: str | None = None,
         read: str | None = None,
         **filters: Unpack[Filters],
-    ) -> Generator[AgentRun, None, None]:
+    ) -> Generator[AgentRun]:
         """The stored runs, newest first. They load one by one, so iterate in the thread that asked.
 
         With `file`, those that edited it, and with `line` too, those that wrote what is now that line.
@@ -159,7 +159,7 @@ class Feed:
 
     def search(
         self, words: str, *, limit: int | None = None, **filters: Unpack[Filters]
-    ) -> Generator[AgentRun, None, None]:
+    ) -> Generator[AgentRun]:
         """The runs that hold a word with each of these starts, newest first."""
         return self._reports().search(words.split(), self._selection(filters), limit=limit)
 

@@ -78,7 +78,7 @@ class Stream(NamedTuple):
 
     def events(
         self, place: Place, wanted: Wanted, live: LiveEvents | None, wait: bool, deadline: float
-    ) -> Generator[Event, None, None]:
+    ) -> Generator[Event]:
         """`deadline` is on the monotonic clock."""
         with ExitStack() as stack:
             store = stack.enter_context(self._open(_PATIENCE if wait else 10))
@@ -153,7 +153,7 @@ def follow(
     wait: bool,
     limit: int | None,
     timeout: float | None,
-) -> Generator[Event, None, None]:
+) -> Generator[Event]:
     """Not itself a generator, so that "now" is the moment of the call."""
     if after is not None and (from_start or cursor_file is not None):
         raise InputError("a cursor cannot be combined with a cursor file, or with following from the start")
@@ -170,7 +170,7 @@ def follow(
             file.save(str(place))
         resources = stack.pop_all()
 
-    def advancing() -> Generator[Event, None, None]:
+    def advancing() -> Generator[Event]:
         with resources, closing(stream.events(place, wanted, live, wait, deadline)) as events:
             for event in islice((event for event in events if event.event in wanted.kinds), limit):
                 yield event
@@ -188,7 +188,7 @@ def _cursor_file(path: str | os.PathLike[str]) -> CursorFile:
 
 def _deliveries(
     store: Store, costs: Costs, place: Place, end: int, wanted: Wanted, *, of_all_kinds: bool
-) -> Generator[Event, None, None]:
+) -> Generator[Event]:
     """Live events take their order and their cursors from the endings `of_all_kinds`."""
     backlog, is_durable = Backlog(store, wanted.selection, place.since, end), False
     while event := backlog.next_after(place.seq):

@@ -83,7 +83,7 @@ class HookCall:
             if self._store is None or self._store_error:
                 raise self._store_error or StoreError("the thread is not bound")
             may_be_open = self._read_thread(self._store, check)
-        except (_OutOfTime, StoreLocked):
+        except _OutOfTime, StoreLocked:
             pass  # Nothing is lost, and the host has done nothing wrong.
         finally:
             if may_be_open and not self.is_stop:

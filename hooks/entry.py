@@ -59,7 +59,7 @@ def run_hook(
 def _payload() -> Json:
     try:
         payload = json.loads(sys.stdin.buffer.read().decode("utf-8", "replace").removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         payload = None
     if type(payload) is not dict:
         raise InputError("the hook's payload on stdin is not a JSON object in UTF-8")

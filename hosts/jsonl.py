@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+from compression import zstd
 
 from ..model.bulk_json import decoder_for
-from ..model.compression import zstd
 from ..model.hashing import sha256
 from .lines import salvage
 from .protocol import Records, UnknownFormat, file_stamp
@@ -58,7 +58,7 @@ class JsonLines(Records):
             length = len(line)
             try:
                 found = [loads(line)]
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 found, length, line = self._salvage(line)
                 if self.at_end:
                     return

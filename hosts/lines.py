@@ -46,6 +46,6 @@ def _leading_records(text: str, position: int) -> tuple[list[Json], int, bool]:
             return records, position, False
         try:
             record, position = _decode(text, position)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return records, position, True
         records.append(record)

@@ -49,7 +49,7 @@ def is_running(pid: int, tick: str, seen_at: int) -> bool:
         return process.status() != psutil.STATUS_ZOMBIE and not is_later
     except psutil.AccessDenied:
         return True
-    except (psutil.NoSuchProcess, OverflowError):
+    except psutil.NoSuchProcess, OverflowError:
         return False
 
 
@@ -77,7 +77,7 @@ def _start_of(pid: int) -> tuple[dict[str, str], list[str]]:
     try:
         process = psutil.Process(pid)
         return process.environ(), process.cmdline()
-    except (psutil.Error, OSError, OverflowError, ValueError):
+    except psutil.Error, OSError, OverflowError, ValueError:
         return {}, []
 
 
@@ -131,9 +131,9 @@ class DatabaseUsers:
                     started_at = int(process.create_time() * 1000)
                     self.processes.append(DatabaseUser(started_at, process.cwd(), process.cmdline()[1:]))
                     self._seen_in_use.add(status.st_ino)
-            except (psutil.NoSuchProcess, ValueError):
+            except psutil.NoSuchProcess, ValueError:
                 continue
-            except (psutil.Error, OSError):
+            except psutil.Error, OSError:
                 self.are_all_in_sight = False
 
 
@@ -162,7 +162,7 @@ def _from_open_files(program: str) -> dict[int, int]:
             try:
                 locks = [file.path for file in process.open_files() if file.path.endswith(".lock")]
                 holders |= {os.stat(path).st_ino: process.pid for path in locks}
-            except (psutil.Error, OSError):
+            except psutil.Error, OSError:
                 continue
     return holders
 

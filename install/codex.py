@@ -79,7 +79,7 @@ def _read_hooks(setup: Setup, path: Path, scope: str) -> None:
 def _read_config(setup: Setup, path: Path) -> Settings:
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     except (OSError, ValueError) as error:
         setup.checks.append(Check("settings", "failed", f"{path}: {error}", "correct the file"))

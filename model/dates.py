@@ -1,13 +1,6 @@
 """Reads the times that hosts write. It is apart from the clock, which needs no `datetime`."""
 
-from __future__ import annotations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from datetime import UTC, datetime
-else:
-    # Python 3.11's `datetime` first builds these in Python, which would cost every hook a millisecond.
-    from _datetime import UTC, datetime
+from datetime import UTC, datetime
 
 _YEAR_9000 = 221_845_392_000_000
 

@@ -45,8 +45,8 @@ def compare(old: list[str], new: list[str], *, whole: bool = False) -> Script:
 
 def _common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
     most = min(len(old), len(new))
-    start = next(compress(count(), map(ne, old, new)), most)
-    end = next(compress(count(), map(ne, reversed(old), reversed(new))), most)
+    start = next(compress(count(), map(ne, old, new, strict=False)), most)
+    end = next(compress(count(), map(ne, reversed(old), reversed(new), strict=False)), most)
     return start, min(end, most - start)
 
 

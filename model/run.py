@@ -18,7 +18,7 @@ class Usage(NamedTuple):
         return sum(self) - self.reasoning_tokens
 
     @classmethod
-    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+    def total(cls, usages: Iterable[Usage]) -> Usage:
         return cls._make(map(sum, zip(cls(), *usages, strict=True)))
 
 
@@ -126,11 +126,11 @@ class AgentRun(NamedTuple):
     changes: tuple[FileChange, ...] = ()
     commits: tuple[Commit, ...] = ()
     pull_requests: tuple[PullRequest, ...] = ()
-    subagents: tuple["AgentRun", ...] = ()
+    subagents: tuple[AgentRun, ...] = ()
     machine: str | None = None
     remote: str | None = None
 
-    def family(self) -> Iterator["AgentRun"]:
+    def family(self) -> Iterator[AgentRun]:
         """This run, and then its sub-agents' at every depth."""
         yield self
         for subagent in self.subagents:

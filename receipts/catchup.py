@@ -137,7 +137,7 @@ class CatchUp:
     def _read_or_start_over(self, source: Source, is_copy: bool) -> None:
         try:
             self._read_to_end(source, is_copy, afresh=False)
-        except (TurnfeedError, OSError, UnknownFormat):
+        except TurnfeedError, OSError, UnknownFormat:
             raise
         except Exception as error:
             # The fault may be the checkpoint's.

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from compression import zstd
 
-from ..model.compression import zstd
 from ..model.errors import StoreDamaged
 from ..model.text import digest
 from .steps import unpack
@@ -31,5 +31,5 @@ def garbled_chunks(store: Store) -> Iterator[int]:
     for chunk in store.column("SELECT id FROM chunks"):
         try:
             unpack(store.column("SELECT events FROM chunks WHERE id = ?", chunk))
-        except (zstd.ZstdError, ValueError, LookupError, TypeError):
+        except zstd.ZstdError, ValueError, LookupError, TypeError:
             yield chunk

@@ -47,9 +47,9 @@ class Threads:
         try:
             with look(file, self._database) as tables:
                 return self._database.stamp(tables, thread)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise
-        except (OSError, UnknownFormat):
+        except OSError, UnknownFormat:
             # It is not gone. As a source with news it is opened, and the reason is noted.
             return Stamp(0, now() * 10**6, now())
 
@@ -66,7 +66,7 @@ class Threads:
         file, thread = _split(path)
         try:
             return self._database.presence(partial(look, file, self._database), thread)
-        except (OSError, UnknownFormat):
+        except OSError, UnknownFormat:
             return Presence(UNKNOWN)
 
 
@@ -98,7 +98,7 @@ class _DatabaseScan:
         try:
             with look(native(self._path), self._database) as tables:
                 threads, reached = self._news(tables, json.loads(bookmark or "{}"))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             self._forget()
             return
         except OSError as error:

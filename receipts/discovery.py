@@ -141,7 +141,7 @@ class _Scan:
             entries = [
                 entry for entry in os.scandir(native(folder)) if native(storable(entry.name)) == entry.name
             ]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             if before and depth:
                 self._gone.append(folder)
             elif before and before.mtime:

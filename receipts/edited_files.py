@@ -51,7 +51,7 @@ def read_text(path: str, most_bytes: int = _MOST_BYTES) -> str:
             return ""
         with open(native(path), "rb") as file:
             return file.read(most_bytes).decode("utf-8", "replace")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ""
 
 

@@ -167,6 +167,6 @@ def _branch(folder: str) -> str | None:
     try:
         command = ["git", "-C", native(folder), "symbolic-ref", "--quiet", "--short", "HEAD"]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=2)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     return done.stdout.decode("utf-8", "replace").strip() or None

@@ -41,7 +41,7 @@ def apply_markers(store: Store) -> bool:
     try:
         if os.path.getsize(path) == store.meta("markers"):
             return False
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
     from ..hosts.lines import salvage
     from .marker_effects import apply_marker

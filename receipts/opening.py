@@ -71,7 +71,7 @@ def connect(home: str, config_path: str | None, patience: float) -> Store | None
     try:
         check_owner(home)
         check_owner(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         raise StoreError(f"the store cannot be opened: {error.strerror}", home) from None

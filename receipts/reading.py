@@ -87,7 +87,7 @@ class Reading:
         """Parse the next batch. A source that is gone is at its end."""
         try:
             records = self._records or self._open()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             self.at_end = True
         else:
             before = self.offset

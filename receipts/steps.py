@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from compression import zstd
+
 from ..model import bulk_json
-from ..model.compression import zstd
 from ..model.redact import CUT, GAP, MARK, Redactor
 
 TYPE_CHECKING = False

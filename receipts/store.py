@@ -13,12 +13,10 @@ from .schema import MIGRATIONS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-    from typing import Any, Self, TypeVar
+    from typing import Any, Self
 
     from .config import Config
     from .rows import Row
-
-    R = TypeVar("R", bound=Row)
 
 IN_MEMORY = ":memory:"
 # With `json_ids`, this stands for a list of row ids: f"id IN {LISTED}".
@@ -107,11 +105,11 @@ class Store:
     def column(self, sql: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.rows(sql, *values)]
 
-    def all(self, kind: type[R], rest: str, *values: Any) -> list[R]:
+    def all[R: Row](self, kind: type[R], rest: str, *values: Any) -> list[R]:
         """The rows of a table. `rest` is what follows FROM and the table."""
         return [kind(row) for row in self.rows(f"SELECT {kind.COLUMNS} FROM {kind.TABLE} {rest}", *values)]
 
-    def first(self, kind: type[R], rest: str, *values: Any) -> R | None:
+    def first[R: Row](self, kind: type[R], rest: str, *values: Any) -> R | None:
         found = self.all(kind, f"{rest} LIMIT 1", *values)
         return found[0] if found else None
 

@@ -142,7 +142,7 @@ class Watcher:
                 mask |= flags.MODIFY | (flags.ATTRIB if folder == self._home and self._commits else 0)
             try:
                 watch = self._inotify.add_watch(target, mask)
-            except (FileNotFoundError, PermissionError):
+            except FileNotFoundError, PermissionError:
                 continue
             except OSError:
                 self.__exit__()  # The user's watches are used up.

@@ -79,7 +79,7 @@ class Child:
                 return True
             if number:
                 self._process.send_signal(number)
-        except (ProcessLookupError, PermissionError):
+        except ProcessLookupError, PermissionError:
             return False
         return self._process.poll() is None
 

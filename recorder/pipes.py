@@ -84,6 +84,6 @@ class Messages:
 def _parse(line: bytearray) -> list[Json]:
     try:
         value = json.loads(line.decode("utf-8-sig", "replace"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
     return mappings(value if type(value) is list else [value])

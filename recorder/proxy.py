@@ -115,7 +115,7 @@ def _json_in(text: str) -> list[object]:
             if candidate.lstrip().startswith(("{", "[")):
                 try:
                     values.append(json.loads(candidate))
-                except (ValueError, RecursionError):
+                except ValueError, RecursionError:
                     continue
         if values:
             break

@@ -53,7 +53,7 @@ class Receiver(ThreadingTCPServer):
         while self.fileno() >= 0:
             try:
                 self.handle_request()
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 return  # It was closed meanwhile.
 
 
@@ -74,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
             status = HTTPStatus.OK
         except _Refusal as refusal:
             status = refusal.status
-        except (ValueError, RecursionError, DecodeError, zlib.error):
+        except ValueError, RecursionError, DecodeError, zlib.error:
             status = HTTPStatus.BAD_REQUEST
         body = b"{}" if is_json else b""
         self.send_response(status)

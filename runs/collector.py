@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import requests
@@ -33,8 +33,6 @@ _RETRYABLE = (429, 502, 503, 504)
 # These fault the batch. Any other status faults the address, the login or the collector.
 _BAD_DATA = (400, 413)
 _MAX_REMARK = 500
-
-_Body = TypeVar("_Body", bound=Message)
 
 
 class SendError(TurnfeedError):
@@ -129,7 +127,7 @@ class Collector(logging.Handler):
         return self._answers[-1]
 
 
-def _body(answer: requests.Response, empty: _Body) -> _Body:
+def _body[Body: Message](answer: requests.Response, empty: Body) -> Body:
     """Some collectors answer in JSON, and a proxy in HTML. What cannot be read says nothing."""
     kind = answer.headers.get("Content-Type", "")
     with suppress(DecodeError, json_format.ParseError, requests.RequestException, RuntimeError):

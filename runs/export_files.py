@@ -6,12 +6,12 @@ import gzip
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from io import BufferedReader, TextIOWrapper
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ..model.compression import zstd
 from .export_format import ExportedRun
 from .portable import SCHEMA
 
@@ -59,7 +59,7 @@ def _parse(number: int, line: str) -> Line:
         problem = f"a damaged run: {'.'.join(map(str, first['loc']))}: {first['msg']}"
     except UnicodeError:
         problem = "not UTF-8 text"
-    except (json.JSONDecodeError, RecursionError):
+    except json.JSONDecodeError, RecursionError:
         problem = "not a whole line of JSON" + "; `jq -c` puts each run on one line" * (line in ("[", "{"))
     except ValueError as error:
         problem = str(error)

@@ -14,7 +14,7 @@ from .queries import by_prefix, editors_of, find_runs, readers_of, with_status
 from .selection import Selection
 from .usage import UsageReport, summarise
 
-Runs = Generator[AgentRun, None, None]
+Runs = Generator[AgentRun]
 
 
 class Reports:

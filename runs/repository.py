@@ -20,6 +20,6 @@ def ask_git(folder: str, *arguments: str) -> str | None:
             timeout=_PATIENCE,
             env={**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"},
         )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
+    except OSError, ValueError, subprocess.TimeoutExpired:
         return None
     return None if done.returncode else done.stdout.decode("utf-8", "replace")

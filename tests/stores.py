@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import tempfile
+from compression import zstd
 from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
 
-from turnfeed.model.compression import zstd
 from turnfeed.receipts.catchup import CatchUp
 from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import DATABASE, config_file, store_home

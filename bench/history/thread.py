@@ -38,7 +38,7 @@ class Thread(ABC):
     hook: ClassVar[str]
     models: ClassVar[tuple[str, ...]]
 
-    def __init__(self, root: Path, project: Path, seed: str, parent: "Thread | None" = None) -> None:
+    def __init__(self, root: Path, project: Path, seed: str, parent: Thread | None = None) -> None:
         self.root, self.project, self.seed, self.parent = root, project, seed, parent
         self.rng = Random(seed)
         self.id = self.uuid()
@@ -101,7 +101,7 @@ class Thread(ABC):
         self.write_closing()
         self.flush()
 
-    def delegate(self, task: str) -> "Thread":
+    def delegate(self, task: str) -> Thread:
         child = type(self)(self.root, self.project, self.uuid(), self)
         child.answer(task)
         child.close()

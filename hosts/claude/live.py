@@ -134,7 +134,7 @@ def _read(path: str) -> StatusFile | None:
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 return StatusFile(mapping(json.loads(file.read(_MAX_BYTES))))
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         pass
     return None
 

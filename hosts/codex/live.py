@@ -37,7 +37,7 @@ class WriterLocks(Lookout):
         except FileNotFoundError:
             is_kept = _KEPT_SINCE <= version_numbers(version) < [1] and os.path.isdir(self._folder)
             return Presence(GONE if is_kept else UNKNOWN)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return Presence(UNKNOWN)
         self._holders = self._holders or LockHolders("codex")
         # A Codex that lives closes every turn itself, so a turn that is open in a loaded thread is at work.

@@ -174,7 +174,7 @@ def tool_step(id: object, name: str, arguments: object) -> Json:
 def _decoded(text: str, default: str | None = None) -> object:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text if default is None else default
 
 

@@ -80,7 +80,7 @@ class _Document(Records):
             text = file.read().decode("utf-8-sig", "replace")
         try:
             header = json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             self.lost = bool(text) and abs(now() - self.stamp.written_at) > _WRITING_MS
         else:
             messages = mappings(mapping(header).pop("messages", None))
@@ -199,5 +199,5 @@ def _small_text(path: str) -> str:
 def _small_json(path: str) -> Json:
     try:
         return mapping(json.loads(_small_text(path)))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}

@@ -86,7 +86,7 @@ class OpenCode(Host):
                 plugin.write_text(_PLUGIN)
             config = json.loads(env.get("OPENCODE_CONFIG_CONTENT") or "{}")
             config["plugin"] = [*config.get("plugin", ()), plugin.as_uri()]
-        except (OSError, ValueError, TypeError, AttributeError):
+        except OSError, ValueError, TypeError, AttributeError:
             return {"OPENCODE_WORKSPACE_ID": f"wrk_{HIDDEN_MARK}"}
         return {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
 

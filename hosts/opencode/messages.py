@@ -221,5 +221,5 @@ def _record(message: _Message) -> Json:
 def _parsed(data: object) -> Json:
     try:
         return mapping(json.loads(string(data)))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}

@@ -1,9 +1,9 @@
 import json
+from compression import zstd
 
 from tests.hosts import Codex
 from tests.stores import outline, runs
 from tests.wire import cursor, pairs, read, served
-from turnfeed.model.compression import zstd
 
 
 def test_a_turn_is_visible_only_after_task_complete(project):

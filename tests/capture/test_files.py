@@ -3,6 +3,7 @@
 import json
 import os
 import tracemalloc
+from compression import zstd
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,7 +14,6 @@ from tests.hosts import Claude, Codex
 from tests.stores import outline, runs, stored_bytes
 from tests.wire import cursor, pairs, read, served
 from turnfeed.hosts import jsonl
-from turnfeed.model.compression import zstd
 from turnfeed.receipts import health
 from turnfeed.receipts.catchup import CatchUp
 from turnfeed.receipts.opening import open_store

@@ -283,7 +283,7 @@ print(*set(sys.modules) - before)"""
         "codex-hook", *options, stdin=codex.payload()
     )
     reader = loaded("observer-read", "--project", str(project), "--json")
-    assert hooks - sys.stdlib_module_names <= {"turnfeed", "apsw", "backports"}
+    assert hooks - sys.stdlib_module_names <= {"turnfeed", "apsw"}
     assert reader - sys.stdlib_module_names == {"turnfeed", "apsw", "platformdirs"}
     assert not (hooks | reader) & {"argparse", "asyncio", "dataclasses", "logging", "subprocess", "tomllib"}
     assert not hooks & {"contextlib", "hashlib", "typing"}

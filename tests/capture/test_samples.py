@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from compression import zstd
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from tests.commands import json_lines, turnfeed
 from tests.stores import runs
 from tests.wire import pairs, read
 from turnfeed.feed import Feed
-from turnfeed.model.compression import zstd
 from turnfeed.receipts.activity import failures
 from turnfeed.receipts.catchup import CatchUp
 from turnfeed.receipts.opening import open_store

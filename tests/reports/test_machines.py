@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 import tracemalloc
+from compression import zstd
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,6 @@ from tests.wire import pairs, read
 from turnfeed.cli.main import run as run_here
 from turnfeed.feed import Feed
 from turnfeed.model import run as model
-from turnfeed.model.compression import zstd
 from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
 from turnfeed.receipts.reads import add_reads
