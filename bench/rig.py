@@ -37,7 +37,7 @@ class Rig:
         return [Home(self.programs[name], history, self.scratch) for name in names]
 
 
-Case = Callable[[Rig], Iterator[Row]]
+type Case = Callable[[Rig], Iterator[Row]]
 
 
 def interleave(

@@ -20,7 +20,7 @@ from .programs import Program
 from .rig import Case, Rig
 from .table import Row, megabytes, timing
 
-Timings = Iterator[tuple[str, list[Sample]]]
+type Timings = Iterator[tuple[str, list[Sample]]]
 # Repeating slow work adds little: its noise is small beside its length.
 BUDGET_SECONDS = 3
 

@@ -5,7 +5,7 @@ from statistics import median
 
 from .process import Sample
 
-Row = dict[str, str]
+type Row = dict[str, str]
 
 
 def megabytes(size: float) -> str:

@@ -1,7 +1,5 @@
 """`turnfeed acp`."""
 
-from __future__ import annotations
-
 import os
 
 from ..model.errors import ConfigError

@@ -1,7 +1,5 @@
 """Command lines that people type."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from collections.abc import Collection, Iterable
@@ -24,19 +22,18 @@ class _Parser(argparse.ArgumentParser):
     def parse_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         if args == [DESCRIBE]:
             raise Described(self)
-        arguments, unknown = self.parse_known_args(args, namespace)  # type: ignore[arg-type,unused-ignore]
+        arguments, unknown = self.parse_known_args(args, namespace)
         if unknown:
             options = self._option_string_actions if unknown[0].startswith("-") else ()
             advice = did_you_mean(unknown[0].partition("=")[0], options, 0.7)
             self.error(f"unrecognized arguments: {' '.join(unknown)}{advice}")
         return arguments
 
-    def format_help(self) -> str:
+    def format_help(self, formatter: argparse.HelpFormatter | None = None) -> str:
         # An epilog would be wrapped, and could not be pasted.
         examples = EXAMPLES.get(self.prog.removeprefix("turnfeed "), ())
-        return (
-            "\n  ".join([f"{super().format_help()}\nexample{'s' * (len(examples) > 1)}:", *examples]) + "\n"
-        )
+        heading = f"example{'s' * (len(examples) > 1)}:"
+        return "\n  ".join([f"{super().format_help(formatter)}\n{heading}", *examples]) + "\n"
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:

@@ -1,7 +1,5 @@
 """turnfeed demo"""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

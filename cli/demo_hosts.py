@@ -1,7 +1,5 @@
 """Stand-ins for the hosts in the demo. They write the rows that the real ones do, in the same order."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`turnfeed doctor`."""
 
-from __future__ import annotations
-
 import json
 
 from ..install.checks import Check

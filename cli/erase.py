@@ -1,7 +1,5 @@
 """What forget and prune share: the count, the confirmation and the erasure."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Callable

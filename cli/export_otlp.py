@@ -1,12 +1,9 @@
 """`turnfeed export --otlp URL`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import random
 import time
-from typing import TYPE_CHECKING
 
 from ..model.dates import to_datetime
 from ..model.errors import CursorError, CursorFileInUse, TurnfeedError
@@ -20,9 +17,9 @@ from ..runs.queries import by_prefix, find_runs
 from ..runs.selection import Selection
 from .filters import check_before_waiting
 from .reports import caught_up
-
-if TYPE_CHECKING:
-    from ..runs.collector import Collector, Delivery
+lazy from ..feed import Feed
+lazy from ..runs.collector import Collector, Delivery, Unavailable
+lazy from ..runs.otlp import Traces
 
 _LONGEST_PAUSE = 60
 
@@ -37,9 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def export(arguments: argparse.Namespace, selection: Selection) -> int:
-    from ..runs.collector import Collector
-    from ..runs.otlp import Traces
-
     collector = Collector(arguments.otlp)
     with caught_up(refresh_costs, must_write=arguments.follow) as store:
         if not arguments.follow:
@@ -60,8 +54,6 @@ def _report(delivery: Delivery) -> None:
 
 
 def _follow(collector: Collector, selection: Selection, include_text: bool) -> None:
-    from ..feed import Feed
-
     # Times are left out: `--since 7d` is another moment at each start.
     folders = [selection.project and _real(selection.project), selection.repo and _repository(selection.repo)]
     # Without these two, the name is the one that a release without them gave its cursor.
@@ -104,9 +96,6 @@ def _repository(name: str) -> str:
 
 
 def _send_when_available(collector: Collector, id: str, include_text: bool) -> Delivery:
-    from ..runs.collector import Unavailable
-    from ..runs.otlp import Traces
-
     backoff = 1
     while True:
         try:

@@ -1,7 +1,5 @@
 """The options that narrow reports and follow."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from datetime import date, datetime, timedelta

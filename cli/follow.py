@@ -1,7 +1,5 @@
 """turnfeed follow"""
 
-from __future__ import annotations
-
 import argparse
 import math
 import os

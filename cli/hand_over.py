@@ -1,11 +1,11 @@
 """`follow --exec`: gives an event to a shell command, which never outlives the follower."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import time
 from contextlib import suppress
+
+lazy import psutil
 
 from .. import hosts
 from ..hosts.processes import is_running
@@ -50,8 +50,6 @@ def _environment(command: str) -> dict[str, str]:
 
 def _end_with_descendants(process: subprocess.Popen[bytes]) -> None:
     """The command has no process group of its own, since it could then not use the terminal."""
-    import psutil
-
     shell = psutil.Process(process.pid)
     family = [shell, *shell.children(recursive=True)]
     for end in (psutil.Process.terminate, psutil.Process.kill):

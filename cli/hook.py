@@ -1,16 +1,11 @@
 """The command line that both hooks share."""
 
-from __future__ import annotations
+lazy from collections.abc import Callable
 
 from ..hooks.entry import run_hook
 from .options import parse_options, wants_help
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..hooks.capture import HookCall
-    from ..model.saved import Json
+lazy from ..hooks.capture import HookCall
+lazy from ..model.saved import Json
 
 
 def hook_main(

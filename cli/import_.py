@@ -1,7 +1,5 @@
 """turnfeed import"""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections import Counter
@@ -22,6 +20,8 @@ from ..runs.search import refresh_index
 from .arguments import command_parser
 from .filters import named
 from .reports import caught_up, progress_bar
+lazy from ..runs.export_files import read_export
+lazy from ..runs.importing import Importer
 
 _STDIN = "-"
 _REJECTED = "rejected_lines"
@@ -68,10 +68,6 @@ def main(argv: list[str]) -> int:
 
 
 def _import(store: Store, files: list[str], machine: str) -> Counter[str]:
-    # pydantic is slow to load, and a plain catch-up does without it.
-    from ..runs.export_files import read_export
-    from ..runs.importing import Importer
-
     importer, rejected = Importer(store, machine), 0
     size = sum(os.path.getsize(path) for path in files if path != _STDIN)
     with progress_bar("Importing", size) as progress:

@@ -1,7 +1,5 @@
 """`turnfeed install`, and the command line and report that `uninstall` shares."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """How log and search print the runs that they find."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable, Iterable
 

@@ -4,14 +4,15 @@ A command is a module with `main(argv) -> int`. One whose failures have a fixed 
 `report(error) -> int`.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import sys
 from types import ModuleType
 
 from ..model.errors import TurnfeedError, UsageError
+lazy from ..model.suggestions import did_you_mean
+lazy from ..model.text import warn
+lazy from ..model.version import VERSION
 
 COMMANDS = {
     "install": "add the hooks to Claude Code and Codex",
@@ -72,13 +73,9 @@ def main() -> None:
 def run(argv: list[str]) -> int:
     name = argv[0] if argv else "--help"
     if name in ("--version", "--help", "-h"):
-        from ..model.version import VERSION
-
         print(VERSION if name == "--version" else _overview())
         return 0
     if name not in COMMANDS:
-        from ..model.suggestions import did_you_mean
-
         advice = did_you_mean(name, [*COMMANDS, "--help", "--version"]) or "; `turnfeed --help` lists them"
         # Not 2: a hook entry that outlived its command must not read as "block".
         return _report(TurnfeedError(f"no command {name!r}{advice}"))
@@ -110,8 +107,6 @@ def module_of(command: str) -> ModuleType:
 
 
 def _report(error: BaseException) -> int:
-    from ..model.text import warn
-
     if isinstance(error, KeyboardInterrupt):
         return 130
     if isinstance(error, TurnfeedError | OSError):

@@ -1,7 +1,5 @@
 """`turnfeed mcp-proxy`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 from contextlib import closing

@@ -1,7 +1,5 @@
 """Command lines that programs write. argparse starts slowly, and its exit 2 means "block" to a host."""
 
-from __future__ import annotations
-
 from ..model.errors import InputError
 
 

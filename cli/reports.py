@@ -1,10 +1,11 @@
 """The library's reports, with warnings and a progress bar on the terminal."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from ..model.text import warn
 from ..receipts.paths import reads_only, store_home
@@ -32,9 +33,6 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     if total < _BYTES_WORTH_A_BAR or not sys.stderr.isatty():
         yield lambda _: None
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.advance(task, done)

@@ -1,7 +1,5 @@
 """`turnfeed run`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import re
@@ -11,7 +9,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from ..hosts.acp.prompt import Prompt
 from ..install.command import launcher
@@ -35,9 +32,7 @@ from ..runs.load import load_runs
 from .arguments import command_parser, seconds, some_of
 from .json_output import print_json
 from .mcp_proxy import add_id_key
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _INTERRUPTED = 3
 

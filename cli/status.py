@@ -1,7 +1,5 @@
 """turnfeed status"""
 
-from __future__ import annotations
-
 import argparse
 
 from ..feed._board import Board
@@ -9,6 +7,8 @@ from ..receipts.paths import reads_only, store_home
 from .arguments import command_parser
 from .filters import add_filters, check_before_waiting, selection_of
 from .json_output import print_json
+lazy from .status_table import print_statuses
+lazy from .status_watch import watch
 
 
 def main(argv: list[str]) -> int:
@@ -19,15 +19,11 @@ def main(argv: list[str]) -> int:
         if not statuses:
             check_before_waiting(selection)
         if arguments.watch:
-            from .status_watch import watch
-
             return watch(board, as_json=arguments.json)
     if arguments.json:
         for status in statuses:
             print_json(status.to_json())
     else:
-        from .status_table import print_statuses
-
         print_statuses(statuses, selection)
     return 0
 

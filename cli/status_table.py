@@ -1,7 +1,5 @@
 """`status` for people."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..hosts.fields import mapping, mappings, string

@@ -1,14 +1,16 @@
 """`status --watch`: a live table on a terminal, and each change in turn anywhere else."""
 
-from __future__ import annotations
-
 import os
 import select
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+lazy import termios
+
+lazy from rich.console import Console, Group, RenderableType
+lazy from rich.live import Live
+lazy from rich.text import Text
 
 from ..feed._board import Board
 from ..hosts.processes import is_running
@@ -19,9 +21,7 @@ from ..runs.selection import Selection
 from .json_output import print_json
 from .status_table import NUMERIC, nobody, print_statuses, table_of
 from .stopping import Stopped, stoppable
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
+lazy from .terminal import fitted_table
 
 # How stale the ages in the table can get.
 _AGE_SECONDS = 20
@@ -76,9 +76,6 @@ def _check_reader() -> bool:
 
 
 def _draw(board: Board) -> None:
-    from rich.console import Console
-    from rich.live import Live
-
     size, drawn_at, drawn = _size(), 0.0, None
 
     def is_outdated() -> bool:
@@ -100,11 +97,6 @@ def _size() -> os.terminal_size:
 
 
 def _fitted(statuses: list[ThreadStatus], selection: Selection, width: int, height: int) -> RenderableType:
-    from rich.console import Group
-    from rich.text import Text
-
-    from .terminal import fitted_table
-
     if not statuses:
         return Text(nobody(selection))
     # The header may take two lines.
@@ -119,8 +111,6 @@ def _no_echo() -> Iterator[None]:
     if sys.platform == "win32" or not (sys.stdin and sys.stdin.isatty()):
         yield
         return
-    import termios
-
     before, quiet = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
     quiet[3] &= ~termios.ECHO
     termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)

@@ -1,7 +1,5 @@
 """Tables, and the short forms of values in them. A pipe gets plain text, and is spared rich's import."""
 
-from __future__ import annotations
-
 import ntpath
 import os
 import shutil
@@ -14,11 +12,12 @@ from unicodedata import combining, east_asian_width
 from ..model.paths import is_windows_path
 from ..model.run import AgentRun, ToolCall
 from ..model.text import json_line, printable
+lazy from .terminal import draw_table
 
 _TELLING_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", "description")
 _LEAST_LAST_COLUMN = 24
 BAR_WIDTH = 20
-SPARE = ("TOKENS", "HOST", "BRANCH", "PROJECT", "EST. COST")
+SPARE: tuple[str, ...] = ("TOKENS", "HOST", "BRANCH", "PROJECT", "EST. COST")
 
 
 def print_table(
@@ -34,8 +33,6 @@ def print_table(
     `bars`, each from 0 to 1, are drawn after the first rows.
     """
     if sys.stdout.isatty():
-        from .terminal import draw_table
-
         draw_table(header, list(rows), numeric, spare, bars)
     elif bars:
         drawn = zip_longest(rows, map(_bar, bars), fillvalue="")

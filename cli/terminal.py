@@ -1,7 +1,5 @@
 """Tables on a terminal. One that is too wide gives up what matters least, and never wraps."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from datetime import date

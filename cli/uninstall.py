@@ -1,7 +1,5 @@
 """`turnfeed uninstall`."""
 
-from __future__ import annotations
-
 from ..install.change import uninstall
 from ..model.text import printable
 from ..receipts.paths import store_home

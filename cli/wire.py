@@ -1,7 +1,5 @@
 """What observer-read and observer-wait share: strict options, and errors as JSON."""
 
-from __future__ import annotations
-
 import os
 import sys
 

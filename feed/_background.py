@@ -1,7 +1,5 @@
 """Runs a blocking generator in a thread of its own, one step for each step of an async loop."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator

@@ -1,7 +1,5 @@
 """Who is at work right now: one look, or one after each change."""
 
-from __future__ import annotations
-
 import math
 import os
 import select
@@ -30,6 +28,9 @@ from ..receipts.store import Store
 from ..receipts.stored_runs import find_run
 from ..runs.selection import Selection
 from ..runs.status import Sightings, Statuses
+lazy from ..receipts.mirror import mirror_of
+lazy from ..receipts.watch import Watcher
+lazy from ..runs.load import load_runs
 
 # Rather than wait longer for the store's lock, a look reads the hosts' news into a mirror.
 _PATIENCE = 0.25
@@ -99,8 +100,6 @@ class Board:
 
     def changes(self, also: Callable[[], bool]) -> Iterator[list[ThreadStatus]]:
         """A look at once, and one whenever something may have changed, or `also` says so."""
-        from ..receipts.watch import Watcher
-
         with Watcher(
             self._home, commits=True, probe=lambda: also() or self.has_changed(), suffices=True
         ) as watcher:
@@ -136,8 +135,6 @@ class Board:
 
     def followed_run(self, id: str) -> AgentRun | None:
         """A run of the last look, unless it is of a kind that followers are not given."""
-        from ..runs.load import load_runs
-
         assert self._reader
         run = find_run(self._reader.store, id)
         rows = [run.id] if run and run.audience >= FOLLOW else []
@@ -201,8 +198,6 @@ class Board:
 
     def _mirrored(self) -> _Reader:
         """A mirror serves until someone writes to the store."""
-        from ..receipts.mirror import mirror_of
-
         had_disk = self._disk is not None
         disk = self._disk = self._disk or open_unchanged(self._home)
         commits, self._commits = self._commits, others_commits(disk) if disk else 0

@@ -1,7 +1,5 @@
 """The wire's cursors and page tokens. Both hold digests and counts, and nothing else."""
 
-from __future__ import annotations
-
 import binascii
 import json
 

@@ -1,7 +1,5 @@
 """A follower's place, kept in a file."""
 
-from __future__ import annotations
-
 import os
 
 from filelock import FileLock, Timeout

@@ -1,10 +1,9 @@
 """The library's one entry point."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
+lazy import warnings
 
 from ..model.errors import Cancelled, InputError
 from ..model.paths import storable
@@ -12,16 +11,18 @@ from ..receipts.paths import reads_only, store_home
 from ._read import read
 from ._results import Page, Wake
 from ._view import View
-
-if TYPE_CHECKING:
-    from ..model.run import AgentRun
-    from ..model.status import ThreadStatus
-    from ..runs.reports import Reports
-    from ..runs.selection import Selection
-    from ..runs.usage import UsageReport
-    from ._event import Event
-    from ._follow import Stream
-    from ._options import Filters, Signal
+lazy from ..model.run import AgentRun
+lazy from ..model.status import ThreadStatus
+lazy from ..runs.current import CurrentStore
+lazy from ..runs.reports import Reports
+lazy from ..runs.selection import Selection
+lazy from ..runs.usage import UsageReport
+lazy from ._background import in_background
+lazy from ._board import Board
+lazy from ._event import Event
+lazy from ._follow import Stream, Wanted, follow, kinds_of
+lazy from ._options import Filters, Signal
+lazy from ._wait import wait
 
 
 class Feed:
@@ -67,8 +68,6 @@ class Feed:
 
         Raises `Cancelled` within a second of `cancel` being set.
         """
-        from ._wait import wait
-
         if not timeout >= 0:
             raise InputError("the timeout must be a number of seconds")
         with self._view() as view:
@@ -98,8 +97,6 @@ class Feed:
         Ends after `limit` events or, with `wait=False`, after what is there. Raises `TimeoutError`
         after `timeout` seconds in all, and `CursorError` for a cursor that cannot be resumed.
         """
-        from ._follow import Wanted, follow, kinds_of
-
         stream, wanted = self._stream(cancel), Wanted(self._selection(filters), kinds_of(events))
         return follow(stream, wanted, after, from_start, cursor_file, wait, limit, timeout)
 
@@ -108,15 +105,11 @@ class Feed:
 
         It starts with the first iteration.
         """
-        from ._background import in_background
-
         async for event in in_background(lambda cancel: self.follow(after, cancel=cancel, **options)):
             yield event
 
     def status(self, **filters: Unpack[Filters]) -> list[ThreadStatus]:
         """Every live thread, those that wait first, and then those whose host exited in the last hour."""
-        from ._board import Board
-
         with Board(self._home, self._read_only, self._selection(filters), _checker(None)) as board:
             return board.look()
 
@@ -168,18 +161,10 @@ class Feed:
         return self._reports().usage(self._selection(filters), list(dict.fromkeys(by or ["day"])))
 
     def _reports(self) -> Reports:
-        import warnings
-
-        from ..runs.current import CurrentStore
-        from ..runs.reports import Reports
-
         warn = (lambda _: None) if self._read_only else warnings.warn
         return Reports(CurrentStore(self._home, self._read_only, warn))
 
     def _selection(self, filters: Filters) -> Selection:
-        from ..runs.selection import Selection
-        from ._options import Filters
-
         for name, value in filters.items():
             if name not in Filters.__optional_keys__:
                 raise TypeError(f"there is no filter named {name!r}")
@@ -199,8 +184,6 @@ class Feed:
         )
 
     def _stream(self, cancel: Signal | None) -> Stream:
-        from ._follow import Stream
-
         return Stream(self._home, self._read_only, _checker(cancel))
 
     def _view(self) -> View:

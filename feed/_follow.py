@@ -1,14 +1,12 @@
 """The lossless stream: every run of every parent thread, in the order the store learnt that it ended."""
 
-from __future__ import annotations
-
 import math
 import os
 import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from .. import hosts
 from ..model.clock import now
@@ -27,10 +25,9 @@ from ..runs.selection import Selection
 from ..runs.stream import Backlog, last_seq, run_at
 from ._event import ENDINGS, LIVE, Event
 from ._follow_cursor import Place, claimed, resume
-
-if TYPE_CHECKING:
-    from ._cursor_file import CursorFile
-    from ._live import LiveEvents
+lazy from ._board import Board
+lazy from ._cursor_file import CursorFile
+lazy from ._live import LiveEvents
 
 _PATIENCE = 1
 
@@ -71,9 +68,6 @@ class Stream(NamedTuple):
             )
 
     def live_events(self, selection: Selection, stack: ExitStack) -> LiveEvents:
-        from ._board import Board
-        from ._live import LiveEvents
-
         return LiveEvents(stack.enter_context(Board(self.home, self.read_only, selection, self.check)))
 
     def events(
@@ -181,8 +175,6 @@ def follow(
 
 
 def _cursor_file(path: str | os.PathLike[str]) -> CursorFile:
-    from ._cursor_file import CursorFile  # Its lock takes longer to import than all the rest.
-
     return CursorFile(path)
 
 

@@ -1,7 +1,5 @@
 """A follower's cursor, and whether a store can go on from it."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The events that are never stored: a turn has started, or a thread has come to wait for someone."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The types of options that several of `Feed`'s methods take."""
 
-from __future__ import annotations
-
 import os
 from datetime import datetime
 from typing import Protocol, TypedDict

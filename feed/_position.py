@@ -1,7 +1,5 @@
 """Where a cursor stands in the store, and where a reader should go next."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from ..model.paths import is_within

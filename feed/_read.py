@@ -1,7 +1,5 @@
 """One page of the wire."""
 
-from __future__ import annotations
-
 from ..hosts import host_named
 from ..model.text import digest, json_line
 from ..receipts import window

@@ -1,7 +1,5 @@
 """A caught-up view of one project: the store itself, or its mirror where the store cannot be written."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Self
 
@@ -13,6 +11,7 @@ from ..receipts.store import Store, damaged
 from ..receipts.stored_runs import find_run
 from ..receipts.texts import Texts, texts_of
 from ..receipts.window import Receipt
+lazy from ..receipts.mirror import mirror_of
 
 _PATIENCE = 1
 
@@ -80,8 +79,6 @@ class View:
         return None
 
     def _open_mirror(self) -> Store:
-        from ..receipts.mirror import mirror_of
-
         try:
             self._disk = self._disk or open_unchanged(self.home, patience=_PATIENCE)
         except StoreUnwritable:

@@ -1,7 +1,5 @@
 """Blocks until a project has a turn past a cursor."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable

@@ -1,8 +1,7 @@
 """What both hosts' hooks do: bind the thread, then catch it up for as long as the host can wait."""
 
-from __future__ import annotations
-
 import time
+lazy from collections.abc import Callable
 
 from ..model.clock import now
 from ..model.errors import StoreError, TurnfeedError
@@ -15,10 +14,6 @@ from ..receipts.opening import open_store
 from ..receipts.sources import source_at, sources_of
 from ..receipts.store import Store, StoreLocked
 from ..receipts.threads import Thread, find_thread, is_wanted, thread_by_id
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 # A hook starts no more work after the first of these, and waits for no lock beyond the second.
 _WORK_SECONDS = 0.45

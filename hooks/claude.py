@@ -1,7 +1,5 @@
 """Claude Code's hook for SessionStart, Stop and SessionEnd."""
 
-from __future__ import annotations
-
 import os
 import time
 
@@ -13,12 +11,9 @@ from ..model.paths import storable
 from ..receipts.markers import write_marker
 from ..receipts.stored_runs import has_runs
 from .capture import HookCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
-    from ..receipts.store import Store
-    from ..receipts.threads import Thread
+lazy from ..model.saved import Json
+lazy from ..receipts.store import Store
+lazy from ..receipts.threads import Thread
 
 FLUSH_SECONDS = 2.0
 # An old version with --no-session-persistence never writes the file, and does not say so.

@@ -1,7 +1,5 @@
 """Codex's hook. Codex writes the answer before Stop, so there is nothing to await."""
 
-from __future__ import annotations
-
 import os
 
 from ..hosts.codex.parser import run_id_of
@@ -11,12 +9,9 @@ from ..receipts.sources import sources_of
 from ..receipts.stored_runs import find_run
 from ..receipts.texts import texts_of
 from .capture import HookCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
-    from ..receipts.store import Store
-    from ..receipts.threads import Thread
+lazy from ..model.saved import Json
+lazy from ..receipts.store import Store
+lazy from ..receipts.threads import Thread
 
 
 def capture(hook: HookCall, payload: Json) -> None:

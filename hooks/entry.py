@@ -1,10 +1,9 @@
 """From a host's payload to an exit status. Nothing goes to stdout, and the status is never 2 ("block")."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
+lazy from collections.abc import Callable
 
 from ..hosts.fields import label
 from ..model.errors import InputError, TurnfeedError, describe
@@ -14,12 +13,7 @@ from ..receipts.activity import log_failure, note_hook_ran
 from ..receipts.markers import write_marker
 from ..receipts.paths import store_home
 from .capture import HookCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _FAILED = {"claude": "HOOK_PROCESS_TURN_FAILED", "codex": "HOOK_CODEX_FAILED"}
 

@@ -1,10 +1,6 @@
 """All that turnfeed knows of each host, one folder each. `protocol.py` says what a folder must offer."""
 
-from __future__ import annotations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .protocol import Host
+lazy from .protocol import Host
 
 # The hosts whose own history turnfeed reads. Each is a package here, with a `HOST`.
 NAMES = ("claude", "codex", "gemini", "opencode")

@@ -4,21 +4,16 @@ Each thread is a source of its own, whose path is `<database>#<thread>`. The sto
 the host only names tables and columns.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
+lazy from collections.abc import Callable, Mapping, Sequence
+lazy from contextlib import AbstractContextManager
+lazy from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-    from contextlib import AbstractContextManager
-    from typing import Any
+lazy from .presence import Presence
+lazy from .protocol import Identity, Records, Stamp
 
-    from .presence import Presence
-    from .protocol import Identity, Records, Stamp
-
-    # Begins a read transaction. It holds up the host's checkpoints, so parse nothing much within one.
-    Look = Callable[[], AbstractContextManager["Tables"]]
+# Begins a read transaction. It holds up the host's checkpoints, so parse nothing much within one.
+type Look = Callable[[], AbstractContextManager[Tables]]
 
 
 class Tables(ABC):

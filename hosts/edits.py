@@ -11,13 +11,8 @@ falls short of the file's bytes, a parser adds these to the step:
     exact      False if the diff may not apply
 """
 
-from __future__ import annotations
-
 from ..model import diffs
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 CARRIAGE_RETURNS, TABS, LAST_LINE_FEED, PLACE = "carriage returns", "tabs", "last line feed", "place"
 

@@ -1,14 +1,10 @@
 """Reads fields of host records. A field of another type than expected reads as empty."""
 
-from __future__ import annotations
-
 import re
+lazy import shlex
 
 from ..model.paths import is_absolute
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _MAX_COUNT = 2**40
 # In nanoseconds it still fits an integer of SQLite's.
@@ -88,8 +84,6 @@ def command_line(item: Json) -> str:
         return words[-1]
     if not words:
         return string(command)
-    import shlex
-
     return shlex.join(words)
 
 

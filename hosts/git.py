@@ -1,14 +1,9 @@
 """What commands and their output say of commits, pull requests and checkouts, whatever the host."""
 
-from __future__ import annotations
-
 import re
 
 from ..model.saved import Saved
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _GIT = r"""\bgit(?:\.exe)?(?:\s+(?:-[Cc]\s+(?:"[^"]*"|'[^']*'|[^\s"'])+|--[\w-]+(?:=\S+)?)){0,8}\s+"""
 COMMITTING = _GIT + r"(?:commit|cherry-pick|revert|merge|rebase|am)(?![\w-])"

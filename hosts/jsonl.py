@@ -1,21 +1,15 @@
 """Reads a file of JSON lines as records, in bounded memory."""
 
-from __future__ import annotations
-
 import os
 from compression import zstd
+lazy from collections.abc import Callable, Iterator
+lazy from typing import Any
 
 from ..model.bulk_json import decoder_for
 from ..model.hashing import sha256
 from .lines import salvage
 from .protocol import Records, UnknownFormat, file_stamp
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from typing import Any
-
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 MAX_LINE = 64 * 2**20
 

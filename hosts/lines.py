@@ -1,12 +1,8 @@
 """Gets the whole records out of a line that is not one clean JSON object."""
 
-from __future__ import annotations
-
 import json
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # A failed attempt can cost as much as the line is long.
 _MAX_FAILED_ATTEMPTS = 64

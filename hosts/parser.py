@@ -7,20 +7,14 @@ Invariants:
 - Turns are reported in the order in which they ended. Only a guessed ending is reported again.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
+lazy from typing import Any
 
 from ..model.dates import from_iso
 from ..model.draft import Addendum, Change, Draft
 from ..model.saved import Saved
 from .protocol import ANSWERED_SILENCE_MS, BUSY, GONE, UNANSWERED_SILENCE_MS, UNKNOWN
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # How many turns back a rewind or a rollback can reach.
 REMEMBERED_TURNS = 256

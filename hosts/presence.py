@@ -1,7 +1,5 @@
 """How a host tells whether it is at work: the part of `protocol.py` that a hook does without."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 from .protocol import UNKNOWN

@@ -1,9 +1,9 @@
 """Whether a process still runs, and who holds a file. Linux has /proc; elsewhere psutil is asked."""
 
-from __future__ import annotations
-
 import os
 import sys
+
+lazy import psutil
 
 from ..model.platform import is_linux
 
@@ -41,8 +41,6 @@ def is_running(pid: int, tick: str, seen_at: int) -> bool:
             _seen_running.add((pid, tick))
             return True
         return not tick and start_tick(pid) is not None
-    import psutil
-
     try:
         process = psutil.Process(pid)
         is_later = seen_at and process.create_time() * 1000 > seen_at + _START_SLACK_MS
@@ -72,8 +70,6 @@ def _start_of(pid: int) -> tuple[dict[str, str], list[str]]:
     if is_linux():
         pairs = (entry.partition("=") for entry in _text(f"/proc/{pid}/environ").split("\0"))
         return {name: value for name, _, value in pairs}, _text(f"/proc/{pid}/cmdline").split("\0")
-    import psutil
-
     try:
         process = psutil.Process(pid)
         return process.environ(), process.cmdline()
@@ -115,8 +111,6 @@ class DatabaseUsers:
     _seen_in_use: set[int] = set()
 
     def __init__(self, path: str, programs: tuple[str, ...]) -> None:
-        import psutil
-
         status = os.stat(path)
         self.processes: list[DatabaseUser] = []
         self.are_all_in_sight = status.st_ino in self._seen_in_use or sees_all_users_of(status)
@@ -154,8 +148,6 @@ def _locks(kind: str) -> list[tuple[int, int]]:
 
 def _from_open_files(program: str) -> dict[int, int]:
     """Without /proc/locks, a process of the program that has the file open counts as its holder."""
-    import psutil
-
     holders: dict[int, int] = {}
     for process in psutil.process_iter(["name"]):
         if program in (process.info["name"] or "").lower():

@@ -1,19 +1,15 @@
 """What the rest of turnfeed may ask of a host. A test checks that each host offers all that it must."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
+lazy from collections.abc import Iterator, Mapping
+lazy from typing import Self
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from typing import Self
-
-    from ..model.saved import Json
-    from .database import Database
-    from .parser import Parser
-    from .presence import Lookout, Roster
+lazy from ..model.saved import Json
+lazy from .database import Database
+lazy from .jsonl import JsonLines
+lazy from .parser import Parser
+lazy from .presence import Lookout, Roster
 
 # Whether a host is at work on a thread.
 BUSY, IDLE, GONE, UNKNOWN = "busy", "idle", "gone", "unknown"
@@ -146,8 +142,6 @@ class Host(ABC):
         return []
 
     def roster(self, home: str) -> Roster:
-        from .presence import Roster
-
         return Roster()
 
     def waits_for(self, tool: str, status: str) -> str | None:
@@ -176,8 +170,6 @@ class Host(ABC):
         return file_stamp(path)
 
     def open(self, path: str) -> Records:
-        from .jsonl import JsonLines
-
         return JsonLines(path)
 
     def feeds_wire(self, part: str) -> bool:

@@ -1,7 +1,5 @@
 """A client of `codex app-server`, the only one who knows whether Codex trusts a hook."""
 
-from __future__ import annotations
-
 import json
 import queue
 import subprocess
@@ -14,7 +12,7 @@ from typing import IO, Any
 from ..model.errors import TurnfeedError
 from ..model.version import VERSION
 
-Message = dict[str, Any]
+type Message = dict[str, Any]
 
 
 class AppServer:

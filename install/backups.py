@@ -1,7 +1,5 @@
 """Copies of the hosts' settings. They may hold API keys, so they are private, few, and end at uninstall."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Installs or uninstalls one host's hooks."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import subprocess

@@ -1,7 +1,5 @@
 """What doctor reports, and what it learns of a host's set-up."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from os.path import realpath

@@ -1,7 +1,5 @@
 """Claude Code: where its hooks go, and how to find ours in its settings and plugins."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..receipts.folders import checkout

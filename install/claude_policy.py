@@ -1,7 +1,5 @@
 """The settings by which Claude Code skips hooks, and which hooks each of them spares."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Codex: where its hooks go, and how to find ours in its settings and plugins."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path

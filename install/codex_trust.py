@@ -1,7 +1,5 @@
 """Whether Codex trusts our hooks. Its turns are read from its files regardless, so this only warns."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from typing import Any

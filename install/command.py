@@ -1,7 +1,5 @@
 """The command in a hook entry: how it is written, and how it is recognised."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

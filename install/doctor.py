@@ -1,7 +1,5 @@
 """Runs every check."""
 
-from __future__ import annotations
-
 from ..receipts.paths import config_file, store_home
 from .checks import Check
 from .hook_host import HookHost

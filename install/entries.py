@@ -1,7 +1,5 @@
 """Our entries in the text of a settings file. Both hosts nest them as hooks > event > group > hooks."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 from functools import reduce

@@ -1,18 +1,14 @@
 """What install and doctor need to know of a host that takes hooks."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..hosts import host_named
-
-if TYPE_CHECKING:
-    from .checks import Setup
-    from .entries import Entry
-    from .settings import Settings
+lazy from .checks import Setup
+lazy from .entries import Entry
+lazy from .settings import Settings
 
 
 class HookHost(NamedTuple):

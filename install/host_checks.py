@@ -1,7 +1,5 @@
 """Doctor's checks of one host: is the hook there, once, able to run, and writing where readers look?"""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

@@ -3,8 +3,6 @@
 Loading and dumping would respell the user's numbers, escapes and one-line lists.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Command lines for PowerShell, as shlex has them for a POSIX shell."""
 
-from __future__ import annotations
-
 import re
 
 # PowerShell takes typographic single quotes for the plain one.

@@ -1,7 +1,5 @@
 """Reads a host's settings file, and replaces it safely."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
@@ -17,7 +15,7 @@ from filelock import FileLock, Timeout
 from ..model.errors import InputError, TurnfeedError
 from ..receipts.paths import make_private, store_home
 
-Settings = dict[str, Any]
+type Settings = dict[str, Any]
 
 BOM = "\ufeff"
 _LOCK_SECONDS = 30

@@ -1,11 +1,8 @@
 """Doctor's checks of the store, the config, and what the hooks could not capture."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from .. import hosts
 from ..model.clock import now, to_iso
@@ -15,9 +12,7 @@ from ..receipts.config import load_config
 from ..receipts.health import inspect
 from .checks import Check, Status
 from .hosts import HOSTS
-
-if TYPE_CHECKING:
-    from ..receipts.repair import Repair
+lazy from ..receipts.repair import Repair
 
 _RECENT_DAYS = 7
 _NAMED_FILES = 3

@@ -1,13 +1,10 @@
 """JSON by the standard library, until this process has had enough bytes to repay importing orjson."""
 
-from __future__ import annotations
-
 import json
+lazy from collections.abc import Callable
+lazy from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+lazy import orjson
 
 _BULK_BYTES = 2 * 2**20
 _bytes_so_far = 0
@@ -19,8 +16,6 @@ def decoder_for(size: int) -> Callable[[bytes], Any]:
     _bytes_so_far += max(size, 0)
     if _bytes_so_far < _BULK_BYTES:
         return lambda data: json.loads(data.decode())
-    import orjson
-
     return orjson.loads
 
 
@@ -33,8 +28,6 @@ def decode(data: bytes) -> Any:
 
 def encode(value: object) -> bytes:
     if _bytes_so_far >= _BULK_BYTES:
-        import orjson
-
         try:
             return orjson.dumps(value)
         except TypeError:

@@ -1,7 +1,5 @@
 """Times are epoch milliseconds inside turnfeed, and ISO 8601 in UTC outside it."""
 
-from __future__ import annotations
-
 import time
 
 

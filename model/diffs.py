@@ -4,15 +4,15 @@ A script tells how to get from one text to another. Each item is a line behind i
 the number of lines that stay as they are and whose text is not known.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from io import StringIO
 from itertools import compress, count, groupby
 from operator import ne
+lazy from bisect import bisect_left
+lazy from difflib import SequenceMatcher
 
-Script = list[str | int]
+type Script = list[str | int]
 
 NO_NEWLINE = "\\ No newline at end of file\n"
 _CONTEXT = 3
@@ -52,8 +52,6 @@ def _common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """The places of the most lines that are unique in both texts, and in the same order in both."""
-    from bisect import bisect_left
-
     in_old, in_new = Counter(old), Counter(new)
     places = {line: place for place, line in enumerate(new) if in_old[line] == in_new[line] == 1}
     pairs = [(place, places[line]) for place, line in enumerate(old) if line in places]
@@ -75,8 +73,6 @@ def _compare_stretch(old: list[str], new: list[str]) -> list[str]:
         return [" " + line for line in old]
     blocks = [(len(old), len(new), 0)]
     if 1 < len(old) * len(new) <= _MOST_PAIRS:
-        from difflib import SequenceMatcher
-
         blocks = list(SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks())
     script: list[str] = []
     in_old = in_new = 0

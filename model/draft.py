@@ -22,14 +22,9 @@ found for every host. Times are epoch milliseconds. A thread's title is its pars
 Text here is raw. The store normalises, redacts and caps it.
 """
 
-from __future__ import annotations
-
 from .saved import Saved
 from .text import digest, fingerprint
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .saved import Json
+lazy from .saved import Json
 
 # Who is told of a run. Each level includes those below it.
 REPORTS = 0

@@ -1,6 +1,6 @@
 """SHA-256 without loading OpenSSL, which would be a tenth of a hook's time."""
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # `typing` would cost every hook 3 ms.
 if TYPE_CHECKING:
     from hashlib import sha256
 else:

@@ -1,8 +1,7 @@
 """A path's two spellings: as text, in the hosts' files and the store, and in this process's locale."""
 
-from __future__ import annotations
-
 import os
+lazy import ntpath
 
 
 def storable(path: str) -> str:
@@ -27,8 +26,6 @@ def is_absolute(path: str) -> bool:
 def joined(folder: str, path: str) -> str:
     """A path that an agent named in a folder, by the rules of the system that it ran on."""
     if is_windows_path(folder) or is_windows_path(path):
-        import ntpath
-
         return ntpath.normpath(ntpath.join(folder, path))
     return os.path.normpath(os.path.join(folder, path))
 

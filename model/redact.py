@@ -4,20 +4,18 @@ A secret is known by its shape or by its name. Entropy alone is no guide: it mis
 Text that has been through here once comes out the same the next time.
 """
 
-from __future__ import annotations
+lazy import re
+lazy from bisect import bisect_left, bisect_right
+lazy from collections.abc import Iterator
 
 from .secret_clues import settings
 from .secret_names import strength
 from .secret_shapes import SHORTEST_TOKEN, aws_secrets, long_runs, tokens, url_credentials
 from .secret_values import CUT, GAP, LONGEST_KEY, MARK, pattern
 from .text import sanitise
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import re
-    from collections.abc import Iterator
-
-    from .secret_values import Span
+lazy from .secret_keys import key_lines
+lazy from .secret_settings import field
+lazy from .secret_values import Span
 
 __all__ = ["CUT", "GAP", "MARK", "REVISION", "Redactor"]
 
@@ -110,8 +108,6 @@ class Redactor:
         """Some secrets are known only by their field's name, as in {"password": ...}."""
         if not strength(name):
             return value
-        from .secret_settings import field
-
         return _marked(value, field(name, value), 0, len(value))
 
     def arguments(self, words: list[str]) -> list[str]:
@@ -172,8 +168,6 @@ def _built_in(text: str) -> list[Span]:
             spans += aws_secrets(text)
         may_hold_key |= has_mark or "-Lines: " in runs
     if may_hold_key:
-        from .secret_keys import key_lines
-
         spans += key_lines(text)
     return spans
 
@@ -182,8 +176,6 @@ def _behind_colours(text: str) -> Iterator[Span]:
     """`grep --color` puts its codes in the middle of a token, or between a name and its value."""
     if not (spans := _built_in(pattern(_COLOUR).sub("", text))):
         return
-    from bisect import bisect_left, bisect_right
-
     places, removed = [], [0]
     for code in pattern(_COLOUR).finditer(text):
         places.append(code.start() - removed[-1])

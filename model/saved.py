@@ -1,12 +1,8 @@
 """State that outlives the process, in a checkpoint."""
 
-from __future__ import annotations
+lazy from typing import Any
 
-TYPE_CHECKING = False  # `typing` would cost every hook 3 ms.
-if TYPE_CHECKING:
-    from typing import Any
-
-    Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 class Saved:

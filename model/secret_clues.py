@@ -3,14 +3,10 @@
 Most texts have none, and most hooks then need neither `secret_settings.py` nor its patterns.
 """
 
-from __future__ import annotations
-
 from .secret_names import HINT, strength
 from .secret_values import may_hold_random, pattern
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .secret_values import Span
+lazy from .secret_settings import secrets_at
+lazy from .secret_values import Span
 
 # A clue is searched for in lower case. Each is a pattern of its own that starts at a rare letter, since `re`
 # is ten times as fast when it can skip to one.
@@ -84,8 +80,6 @@ def settings(text: str, lowered: str) -> list[Span]:
                     places[end] = name
     if not places:
         return []
-    from .secret_settings import secrets_at
-
     return secrets_at(text, places)
 
 

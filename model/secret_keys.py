@@ -4,15 +4,10 @@ Only the base64 goes. So a diff, a log or a string literal keeps its lines and t
 merely mentions the BEGIN and END markers loses nothing.
 """
 
-from __future__ import annotations
+lazy from collections.abc import Iterator
 
 from .secret_values import CUT, MARK, is_wordy, pattern
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from .secret_values import Span
+lazy from .secret_values import Span
 
 _FULL_LINE = 60
 # PEM, OpenSSH and MIME, each also less a plus at the start.

@@ -1,7 +1,5 @@
 """Which names are secrets' names, and which values under them are secrets."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from .secret_values import is_location, is_random, is_stand_in, is_wordy, pattern

@@ -1,16 +1,11 @@
 """Reads the secrets that clues point to: after a secret's name, in a cookie, or after a program's flag."""
 
-from __future__ import annotations
+lazy from collections.abc import Iterator
 
 from .secret_names import CERTAIN, HINT, LIKELY, is_secret, strength
 from .secret_syntax import JUDGED, LINK, Setting, Value
 from .secret_values import pattern
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from .secret_values import Span
+lazy from .secret_values import Span
 
 _SCHEME = r"(?i: basic|bearer|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws ) [ ]+ (?=\S)"
 _USER_IN_A_PAIR = r"""[ ]*=?[ ]*\w{0,16}\( (["'])[^"'\n]{0,128}\1 ,[ ]* (?=["'])"""

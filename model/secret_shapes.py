@@ -1,14 +1,9 @@
 """Secrets that are known by their own shape: services' tokens, and credentials in URLs."""
 
-from __future__ import annotations
+lazy from collections.abc import Iterator
 
 from .secret_values import MARK, is_random, is_stand_in, is_wordy, pattern
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from .secret_values import Span
+lazy from .secret_values import Span
 
 _TOKEN_MASK = bytes(chr(byte).isalnum() or chr(byte) in "_-" for byte in range(256))
 SHORTEST_TOKEN = 20

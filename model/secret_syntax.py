@@ -1,15 +1,10 @@
 """Reads `name = value` in whatever language it is in, and tells a literal from code and from prose."""
 
-from __future__ import annotations
+lazy import re
 
 from .secret_names import CERTAIN, HINT, NOTHING, strength
 from .secret_values import MARK, is_jumble, is_random, is_wordy, pattern
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import re
-
-    from .secret_values import Span
+lazy from .secret_values import Span
 
 # A value is judged by its start, so that a long line of names is not scanned once for each.
 JUDGED = 200

@@ -4,12 +4,10 @@ Every finder of secrets shares these. They keep to two rules, so that time is li
 a pattern is compiled only once a literal has shown the need, and a scan that can fail is bounded.
 """
 
-from __future__ import annotations
-
 import re
 from functools import cache
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 
 MARK = "[REDACTED]"
 CUT = "… [cut]"

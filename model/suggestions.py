@@ -1,13 +1,10 @@
 """What a mistyped name may have been meant as."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 
 def nearest(typed: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
-    from difflib import get_close_matches
-
     by_lower_case = {name.lower(): name for name in known}
     found = get_close_matches(typed.lower(), by_lower_case, 1, likeness)
     return by_lower_case[found[0]] if found else None

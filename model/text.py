@@ -1,13 +1,11 @@
 """Captured text: its one normal form, its digests, and how it is shown."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys
-from binascii import crc32
 from itertools import groupby
-from unicodedata import combining, is_normalized, normalize
+lazy from binascii import crc32
+lazy from unicodedata import combining, is_normalized, normalize
 
 from .hashing import sha256
 

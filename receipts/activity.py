@@ -1,12 +1,11 @@
 """When each hook last ran, and a bounded log of failures. Both work without the database."""
 
-from __future__ import annotations
-
 import json
 import os
 
 from ..model.clock import now
 from .paths import make_private, private
+lazy from ..hosts.lines import salvage
 
 _LOG = "failures.jsonl"
 _LOG_BYTES = 64 * 1024
@@ -44,8 +43,6 @@ def log_failure(home: str, host: str, code: str, message: str) -> None:
 
 def failures(home: str) -> list[dict[str, object]]:
     """The logged failures, oldest first, each with `at`, `host`, `code` and `message`."""
-    from ..hosts.lines import salvage
-
     found: list[dict[str, object]] = []
     for name in (_LOG + ".1", _LOG):
         try:

@@ -4,14 +4,14 @@ A helper is only a head start: checkpoints keep it from storing anything twice, 
 undone, its parent's last pass does, or reports.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from typing import IO
+lazy from subprocess import DEVNULL, PIPE, Popen
+lazy from threading import Thread
 
 from .. import hosts
 from .catchup import CatchUp
@@ -74,9 +74,6 @@ def _share(
     progress: Callable[[int], None],
     meanwhile: Callable[[], None],
 ) -> None:
-    from subprocess import DEVNULL, PIPE, Popen
-    from threading import Thread
-
     command = [sys.executable, "-P", "-m", __name__, store.home]
     feeders = []
     with ExitStack() as stack:

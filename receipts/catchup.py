@@ -1,8 +1,7 @@
 """Catch-up: the only way from the hosts' files into the store. Repeating it changes nothing."""
 
-from __future__ import annotations
-
 from functools import cached_property
+lazy from collections.abc import Callable, Iterable
 
 from .. import hosts
 from ..hosts.protocol import UnknownFormat
@@ -12,14 +11,14 @@ from .markers import apply_markers
 from .sources import Source, source_by_id, sources_of
 from .store import Store
 from .threads import find_thread, is_wanted, thread_by_id
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
-    from .endings import Endings
-    from .reading import Reading
-    from .survey import Survey
+lazy from .activity import log_failure
+lazy from .endings import Endings
+lazy from .forgotten import correct_fast_clock
+lazy from .kept_open import kept_open
+lazy from .news import note_survey
+lazy from .reading import Reading
+lazy from .stranded import end_stranded_runs
+lazy from .survey import Survey
 
 
 class CatchUp:
@@ -46,14 +45,10 @@ class CatchUp:
     def _endings(self) -> Endings | None:
         if self._heard_at:
             return None
-        from .endings import Endings
-
         return Endings(self._store)
 
     @cached_property
     def _survey(self) -> Survey:
-        from .survey import Survey
-
         return Survey(self._store, self._endings)
 
     def project(self, project: str, changed: set[str] | None = None) -> None:
@@ -79,16 +74,11 @@ class CatchUp:
 
         `surveyed_at` is given if that covered everything.
         """
-        from .news import note_survey
-        from .stranded import end_stranded_runs
-
         end_stranded_runs(self._store)
         if surveyed_at and not self.unreadable:
             note_survey(self._store, surveyed_at)
 
     def threads(self, threads: Iterable[int]) -> None:
-        from .kept_open import kept_open
-
         with kept_open():
             for thread in threads:
                 self.thread(thread)
@@ -98,8 +88,6 @@ class CatchUp:
         if id in self._under_way or not is_wanted(self._store, thread_by_id(self._store, id)):
             return
         if self._newest_known is None:
-            from .forgotten import correct_fast_clock
-
             correct_fast_clock(self._store)
             self._newest_known = self._store.value("SELECT coalesce(max(id), 0) FROM runs")
         self._under_way.add(id)
@@ -147,8 +135,6 @@ class CatchUp:
             self._log("CHECKPOINT_DROPPED", source, f"read again from its start, after {describe(error)}")
 
     def _read_to_end(self, source: Source, is_copy: bool, *, afresh: bool) -> None:
-        from .reading import Reading
-
         store = self._store
         while True:
             reading = Reading(store, source.id, self._endings, is_copy=is_copy, afresh=afresh)
@@ -196,7 +182,5 @@ class CatchUp:
                 self._store.run(update, problem, *(seen or (None, None)), source.id)
 
     def _log(self, code: str, source: Source, message: str) -> None:
-        from .activity import log_failure
-
         if self._store.on_disk:
             log_failure(self._store.home, source.host, code, f"{source.path}: {message}")

@@ -1,7 +1,5 @@
 """Where a source was read to, and its parser as it stood there."""
 
-from __future__ import annotations
-
 import json
 
 from .. import hosts
@@ -11,10 +9,8 @@ from .rows import Row
 from .sources import Source
 from .store import Store
 from .threads import Thread
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .forgotten import Erasures
+lazy from .forgotten import Erasures
+lazy from .titles import set_title
 
 
 class Checkpoint(Row):
@@ -73,8 +69,6 @@ class KeptParser:
             ),
         )
         if parser.title and source.thread and not source.is_copy:
-            from .titles import set_title
-
             set_title(store, source.thread, parser.title)
         parser.title = None
         added, removed = parser.stops - self._stops, self._stops - parser.stops

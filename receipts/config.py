@@ -1,19 +1,15 @@
 """The user's config.toml."""
 
-from __future__ import annotations
-
 import os
 import re
+lazy import tomllib
 
 from .. import hosts
 from ..model.errors import ConfigError
 from ..model.paths import native, storable
 from ..model.redact import Redactor
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
-    from .scope import Scope
+lazy from ..model.saved import Json
+lazy from .scope import Scope
 
 MIN_HISTORY = 256
 PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
@@ -42,8 +38,6 @@ class Config:
 def load_config(path: str) -> Config:
     try:
         with open(path, encoding="utf-8-sig") as file:
-            import tomllib
-
             return Config(tomllib.loads(file.read()))
     except FileNotFoundError:
         return Config({})
@@ -97,8 +91,6 @@ def _machine(name: object) -> str:
 
 
 def _scope(path: str) -> Scope:
-    from .scope import Scope
-
     path = storable(os.path.expanduser(native(path)))
     if not os.path.isabs(path) or "*" in path:
         raise ConfigError("exclude must list folders, each absolute or under ~, without wildcards")

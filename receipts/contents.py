@@ -1,7 +1,5 @@
 """Finds stored text that is garbled. SQLite's own check passes whatever a long value's last page holds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from compression import zstd
 

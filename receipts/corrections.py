@@ -5,7 +5,7 @@ found or ended here is history, and is not put on the wire. Each run is correcte
 the work can be killed at any point, and hooks go on storing meanwhile.
 """
 
-from __future__ import annotations
+lazy from collections.abc import Callable, Iterator
 
 from .. import hosts
 from ..model.clock import now
@@ -26,14 +26,9 @@ from .stored_runs import FORGOTTEN, UNLISTED, VOID, StoredRun, find_run, insert_
 from .texts import error_of, keep_pieces, put_texts, whole_texts
 from .threads import Thread, is_wanted, thread_by_id
 from .writer import undone_by
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from ..hosts.parser import OpenTurn
-    from ..hosts.protocol import Records
-    from ..model.saved import Json
+lazy from ..hosts.parser import OpenTurn
+lazy from ..hosts.protocol import Records
+lazy from ..model.saved import Json
 
 
 class Correction:

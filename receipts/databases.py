@@ -5,10 +5,9 @@ does not grow with the number of threads. A survey looks only at the threads tha
 those with an open turn, whose rows may change in place.
 """
 
-from __future__ import annotations
-
 import json
 from functools import partial
+lazy from collections.abc import Callable
 
 from .. import hosts
 from ..hosts.presence import Presence
@@ -20,14 +19,9 @@ from .news import passes_over
 from .sources import Finding, register, source_at
 from .store import LISTED, Store, json_ids
 from .tables import ForeignTables, look
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..hosts.database import Database
-    from ..hosts.protocol import Identity, Records
-    from ..model.saved import Json
+lazy from ..hosts.database import Database
+lazy from ..hosts.protocol import Identity, Records
+lazy from ..model.saved import Json
 
 _THREADS_A_COMMIT = 250
 _MAX_ROWID = 2**63 - 1

@@ -1,7 +1,5 @@
 """A run's steps and requests in the store. Everything here needs a transaction."""
 
-from __future__ import annotations
-
 from .prepared import Prepared
 from .store import LISTED, Store, json_ids
 

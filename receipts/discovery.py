@@ -1,21 +1,17 @@
 """Finds the hosts' files. A folder is listed again only when its modification time has moved."""
 
-from __future__ import annotations
-
 import os
 import time
+lazy from collections.abc import Callable
 
 from .. import hosts
 from ..model.paths import native, storable
-from .news import passes_over
 from .rows import Row
 from .sources import Finding, register
 from .store import Store
 from .threads import within
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+lazy from .databases import scan_databases
+lazy from .news import passes_over
 
 _MAX_DEPTH = 8
 _FILES_A_COMMIT = 250
@@ -170,8 +166,6 @@ class _Scan:
         """The files that were found are no sources themselves. They hold some, as do those found before."""
         found, self.new_files = self.new_files, []
         if found or self._store.value("SELECT 1 FROM databases WHERE host = ?", self._host.name):
-            from .databases import scan_databases
-
             scan_databases(self._store, self._host.name, found, only, between)
 
     def commit(self, between: Callable[[], None] | None) -> None:

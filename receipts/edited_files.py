@@ -3,8 +3,6 @@
 The file may have changed since, or be gone. It gives an edit only white space and neighbouring lines.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 
@@ -12,10 +10,7 @@ from ..hosts.edits import CARRIAGE_RETURNS, LAST_LINE_FEED, PLACE, TABS
 from ..model import diffs
 from ..model.diffs import Script
 from ..model.paths import native
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _MOST_BYTES = 4 * 2**20
 _BYTES_FOR_LINE_ENDS = 2**14

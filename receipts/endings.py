@@ -1,21 +1,16 @@
 """Gathers the evidence that ends a turn whose host has not recorded an end. The rules are the parsers'."""
 
-from __future__ import annotations
-
 import os
 
 from .. import hosts
-from ..hosts.presence import Lookout, Presence
 from ..hosts.protocol import BUSY, GONE, UNKNOWN, Host
 from ..model.clock import now
 from ..model.paths import native
 from .sources import Source, reader_of
 from .store import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..hosts.parser import Parser
-    from ..hosts.protocol import Stamp
+lazy from ..hosts.parser import Parser
+lazy from ..hosts.presence import Lookout, Presence
+lazy from ..hosts.protocol import Stamp
 
 # An idle host's last words reach its file a moment later.
 QUIET_MS = 1000

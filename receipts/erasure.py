@@ -1,7 +1,5 @@
 """Erases runs, and notes them as forgotten. Everything here needs a transaction."""
 
-from __future__ import annotations
-
 from . import details, window
 from .forgotten import Span, is_of_erased_run
 from .reads import erase_reads, erase_stray_reads

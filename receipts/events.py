@@ -1,7 +1,5 @@
 """What `follow` delivers: one event for each ending, in the order that the store learnt of them."""
 
-from __future__ import annotations
-
 from ..model.clock import now
 from ..model.draft import FOLLOW
 from .news import is_history

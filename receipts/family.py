@@ -3,16 +3,11 @@
 Everything that writes here needs a transaction.
 """
 
-from __future__ import annotations
-
 from .rows import Row
 from .store import Store
 from .stored_runs import UNLISTED, VOID, StoredRun
 from .threads import Thread, ensure_thread
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.draft import Draft
+lazy from ..model.draft import Draft
 
 
 class Orphan(Row, computed={"started_at": "r.started_at", "host": "t.host", "project": "t.project"}):

@@ -3,8 +3,6 @@
 Every path here is text, as in the store, and not in the locale's spelling.
 """
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -1,17 +1,13 @@
 """What has been forgotten, and so must not be stored again."""
 
-from __future__ import annotations
-
 from ..model.clock import now
 from .markers import write_marker
 from .rows import Row
 from .store import Store
 from .stored_runs import ERASED, FORGOTTEN_OPEN
 from .threads import Thread
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.draft import Draft
+lazy from ..model.draft import Draft
+lazy from .scope import Scope
 
 _DAY_MS = 24 * 60 * 60 * 1000
 
@@ -27,8 +23,6 @@ class Span(Row):
 
     def reaches(self, thread: Thread) -> bool:
         if self.project:
-            from .scope import Scope
-
             return Scope(self.project).covers(thread.project, thread.repo, thread.remote, thread.machine)
         return self.thread in (None, thread.name, thread.family)
 

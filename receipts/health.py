@@ -1,9 +1,9 @@
 """The state of the store, and its repair."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from filelock import FileLock
 
 from ..model.errors import StoreDamaged, StoreUnwritable, TurnfeedError
 from .catchup import CatchUp
@@ -12,9 +12,9 @@ from .paths import DATABASE
 from .sources import MISSING
 from .store import Store, damaged
 from .stored_runs import UNLISTED
-
-if TYPE_CHECKING:
-    from .repair import Repair
+lazy from . import set_aside
+lazy from .contents import garbled_chunks, garbled_texts
+lazy from .repair import Repair, rebuild
 
 
 class Health(NamedTuple):
@@ -69,8 +69,6 @@ def _check_header(home: str) -> None:
 
 
 def _has_garbled_text(store: Store) -> bool:
-    from .contents import garbled_chunks, garbled_texts
-
     with store.reading():
         return any(garbled_texts(store)) or any(garbled_chunks(store))
 
@@ -87,11 +85,6 @@ def repair(home: str, config_path: str | None = None) -> Repair | None:
 
 
 def _rebuild(home: str, config_path: str | None) -> Repair | None:
-    from filelock import FileLock
-
-    from . import set_aside
-    from .repair import rebuild
-
     with FileLock(os.path.join(home, "repair.lock"), mode=0o600):
         if not isinstance(inspect(home).problem, StoreDamaged):
             return None  # Another repair was first.

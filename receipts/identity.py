@@ -1,14 +1,9 @@
 """Which stored run a draft is, and whether the source that gave the draft may change that run."""
 
-from __future__ import annotations
-
 from ..model.draft import Draft, run_digest
 from .store import Store
 from .stored_runs import FORGOTTEN_OPEN, StoredRun, find_run
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .rewrites import Rewrite
+lazy from .rewrites import Rewrite
 
 
 class Provenance:

@@ -4,8 +4,6 @@ Of two accounts of a run, the one that has come further stands, whatever their o
 on this machine gives way only if it lacks the run's end.
 """
 
-from __future__ import annotations
-
 import json
 from typing import NamedTuple
 

@@ -1,12 +1,8 @@
 """Keeps a host's database open during a catch-up. Opening it takes longer than reading a thread."""
 
-from __future__ import annotations
-
 from _thread import get_ident
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .tables import ForeignTables
+lazy from .tables import ForeignTables
 
 # By thread of this process, and then by path.
 _open: dict[int, dict[str, ForeignTables]] = {}

@@ -1,7 +1,5 @@
 """What the ACP recorder stores: a prompt as a run of its own, or its launch's id on a host's run."""
 
-from __future__ import annotations
-
 import copy
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """What the records of each table and index look like, as SQLite reports it of an empty store."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from .pages import Record, Value

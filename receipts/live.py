@@ -1,18 +1,12 @@
 """What the store keeps of who is at work: the ACP recorder's word, and when each thread was last seen."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ..hosts import processes
 from ..model.clock import now
 from .rows import Row
 from .steps import pack
 from .store import Store
 from .stored_runs import find_run
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # A sighting is stored again after this long.
 _SIGHTING_STEP_MS = 60_000

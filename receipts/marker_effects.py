@@ -1,15 +1,10 @@
 """What each kind of marker does to the database. `markers.py` lists the kinds."""
 
-from __future__ import annotations
-
 from .. import hosts
 from . import discovery, erasure, forgotten, sources, window
 from .store import Store
 from .threads import ensure_thread
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 
 def apply_marker(store: Store, marker: Json, offset: int) -> None:

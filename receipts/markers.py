@@ -12,14 +12,14 @@ a broken config or a rebuilt database loses none. Each is one JSON line, by its 
     clock   before, earlier               that span was made under a fast clock
 """
 
-from __future__ import annotations
-
 import json
 import os
 
 from ..model.errors import StoreUnwritable
 from .paths import MARKERS, make_private, private
 from .store import Store
+lazy from ..hosts.lines import salvage
+lazy from .marker_effects import apply_marker
 
 
 def write_marker(home: str, mark: str, **fields: object) -> None:
@@ -43,9 +43,6 @@ def apply_markers(store: Store) -> bool:
             return False
     except FileNotFoundError, NotADirectoryError:
         return False
-    from ..hosts.lines import salvage
-    from .marker_effects import apply_marker
-
     with store.writing(), open(path, "rb") as file:
         offset = store.meta("markers")
         offset = file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)

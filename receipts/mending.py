@@ -1,12 +1,9 @@
 """Makes a salvaged store consistent: completes the rows that indexes gave back, and drops loose ends."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from .. import hosts
 from ..hosts.lines import salvage
@@ -25,9 +22,7 @@ from .sources import MISSING, Finding
 from .store import LISTED, Store, json_ids
 from .stored_runs import find_run
 from .threads import LOST_NAME, ensure_thread
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # Nothing is lost with these: the markers, the hosts' folders or a report give them again.

@@ -4,8 +4,6 @@ The mirror is a database with the store's schema, and a copy of its rows but for
 runs' texts. The same catch-up runs on it, so it yields the same receipts and cursors as the store will.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from .opening import empty_store

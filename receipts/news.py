@@ -1,14 +1,9 @@
 """Which endings are news to a follower, and which are history that the store has only now come to read."""
 
-from __future__ import annotations
-
 from .. import hosts
 from ..model.clock import now
 from .store import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .stored_runs import StoredRun
+lazy from .stored_runs import StoredRun
 
 # With a host's name, the key in `meta` of the time from which the store has been reading that host.
 _NEWS_FROM = "news_from:"

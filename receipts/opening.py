@@ -1,7 +1,5 @@
 """Opens the store: creates it, migrates it, or reads it as it stands."""
 
-from __future__ import annotations
-
 import os
 import time
 
@@ -11,6 +9,7 @@ from ..model.errors import StoreError, StoreUnwritable
 from .paths import DATABASE, check_owner, make_private, private
 from .schema import MIGRATIONS
 from .store import IN_MEMORY, Store, StoreLocked, explain
+lazy from .news import note_new_hosts
 
 
 def open_store(home: str, config_path: str | None = None, *, patience: float = 10) -> Store:
@@ -56,8 +55,6 @@ def empty_store(home: str) -> Store:
 
 
 def migrate(store: Store) -> None:
-    from .news import note_new_hosts
-
     with store.writing():
         for migration in MIGRATIONS[store.version() :]:
             store.run(migration)

@@ -3,8 +3,6 @@
 SQLite itself gives up on a whole table at its first bad page, and on the whole file at a bad header.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,9 +1,9 @@
 """Where the store and the config are, and who may read them."""
 
-from __future__ import annotations
-
 import os
 import stat
+
+lazy from platformdirs import user_config_dir, user_state_dir
 
 from ..model.errors import StoreError
 from ..model.paths import absolute
@@ -17,16 +17,12 @@ MARKERS = "markers.jsonl"
 def store_home() -> str:
     if chosen := os.environ.get("TURNFEED_HOME"):
         return absolute(chosen)
-    from platformdirs import user_state_dir
-
     return user_state_dir("turnfeed", appauthor=False)
 
 
 def config_file() -> str:
     if chosen := os.environ.get("TURNFEED_CONFIG"):
         return absolute(chosen)
-    from platformdirs import user_config_dir
-
     return os.path.join(user_config_dir("turnfeed", appauthor=False), "config.toml")
 
 

@@ -3,8 +3,6 @@
 What changed last is likeliest to change next, so it is looked at every time. The rest take turns.
 """
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Iterable
@@ -19,7 +17,7 @@ _FEWEST_OTHERS = 25
 _LOOKS_A_ROUND = 40
 
 # The time of the last write comes first, so that the greatest stamp is the newest.
-PathStamp = tuple[int, ...]
+type PathStamp = tuple[int, ...]
 NO_FILE: PathStamp = ()
 
 

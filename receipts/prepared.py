@@ -1,8 +1,7 @@
 """Drafts in the form in which they are stored. All captured text passes the redactor here."""
 
-from __future__ import annotations
-
 import os
+lazy from collections.abc import Iterator
 
 from ..hosts.git import reported_in
 from ..model.clock import now
@@ -10,15 +9,10 @@ from ..model.hashing import sha256
 from .folders import repo_folder
 from .steps import pack
 from .stored_diffs import changes_in, clean_diffs, redact_diffs
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from ..model.draft import Draft, Request
-    from ..model.saved import Json
-    from .store import Store
-    from .threads import Thread
+lazy from ..model.draft import Draft, Request
+lazy from ..model.saved import Json
+lazy from .store import Store
+lazy from .threads import Thread
 
 _MAX_ERROR = 2000
 

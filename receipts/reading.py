@@ -1,6 +1,6 @@
 """One pass over one source: parse from its checkpoint, outside any lock, then commit."""
 
-from __future__ import annotations
+lazy from collections.abc import Callable, Iterable
 
 from .. import hosts
 from ..model.clock import now
@@ -15,15 +15,11 @@ from .store import Store
 from .texts import drop_other_pieces
 from .threads import is_wanted, thread_by_id
 from .writer import Batch
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
-    from ..hosts.parser import Parser
-    from ..hosts.protocol import Records, Stamp
-    from ..model.saved import Json
-    from .endings import Endings
+lazy from ..hosts.parser import Parser
+lazy from ..hosts.protocol import Records, Stamp
+lazy from ..model.saved import Json
+lazy from .endings import Endings
+lazy from .erasure import hide
 
 BATCH_BYTES = 4 * 2**20
 
@@ -137,8 +133,6 @@ class Reading:
             if not self._claim():
                 return False
             if parser.hidden:
-                from .erasure import hide
-
                 hide(store, source.host, self._thread.name)
                 return True
             if self._starts_over and self._stamp:

@@ -4,8 +4,6 @@ The proxy stores a read at once, often before its run is known, so the two are j
 by the id of the tool call, or else by the launch and the time.
 """
 
-from __future__ import annotations
-
 from .store import Store
 from .threads import IN_PROJECT, within
 

@@ -1,7 +1,5 @@
 """A catch-up of only the threads that are live, or were lately. Its work does not grow with the history."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 

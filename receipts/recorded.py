@@ -1,7 +1,5 @@
 """What the ACP recorder added to a run from a host's file. Reading the file again cannot bring it back."""
 
-from __future__ import annotations
-
 from ..model.draft import METERED, PARTLY_METERED
 from .prepared import Prepared
 from .steps import pack, unpack

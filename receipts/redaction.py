@@ -1,7 +1,5 @@
 """Passes what is stored through a better redactor. No event is made, and every cursor stays good."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..model.redact import REVISION, Redactor

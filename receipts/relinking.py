@@ -3,8 +3,6 @@
 A link that survived keeps its digest, whatever became of its run, so the cursors at it stay good.
 """
 
-from __future__ import annotations
-
 import os
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ The new one is built apart, under the old one's write lock, and then takes its p
 that is killed has changed nothing, and a hook that runs meanwhile leaves its turn to the next catch-up.
 """
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator

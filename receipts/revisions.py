@@ -1,7 +1,5 @@
 """Whether the store holds runs from an earlier parser or redactor. Every report asks, so it is quick."""
 
-from __future__ import annotations
-
 from .. import hosts
 from ..model.redact import REVISION as REDACTION
 from .store import Store

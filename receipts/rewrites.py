@@ -4,15 +4,10 @@ A run that does not come by again is retracted only if a new turn has taken its 
 lost its start, or is still being copied, retracts nothing. Everything here needs a transaction.
 """
 
-from __future__ import annotations
-
 from .store import LISTED, Store, json_ids
 from .stored_runs import VOID, StoredRun
 from .texts import put_texts, texts_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.draft import Draft
+lazy from ..model.draft import Draft
 
 # A migration of a file moves its records' times a little.
 _SAME_START_MS = 5000

@@ -1,10 +1,6 @@
 """Typed rows of the store."""
 
-from __future__ import annotations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Self
+lazy from typing import Self
 
 
 class Row:

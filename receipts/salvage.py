@@ -3,8 +3,6 @@
 It knows the tables only through their layouts. `mending.py` makes sense of what is missing.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -21,7 +19,7 @@ _REBUILT_FROM_INDEXES = ("runs", "threads", "sources", "projects", "receipts")
 _FROM_MARKERS = ("forgotten_runs", "forgotten_spans")
 _SAMPLE = 50
 
-Row = dict[str, Value]
+type Row = dict[str, Value]
 
 
 class Losses:

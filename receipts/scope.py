@@ -1,7 +1,5 @@
 """Which folders belong together: what an exclusion, a `forget` or a filter by project reaches."""
 
-from __future__ import annotations
-
 import os
 
 from .. import hosts

@@ -3,8 +3,6 @@
 0.9.0's repair left runs behind in them, which are taken over before one is deleted.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The hosts' files as the store knows them. What writes here needs a transaction."""
 
-from __future__ import annotations
-
 import os
 
 from .. import hosts
@@ -10,12 +8,9 @@ from ..model.paths import native, storable
 from .rows import Row
 from .store import Store
 from .threads import ensure_thread
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..hosts.protocol import Host
-    from .databases import Threads
-    from .endings import Endings
+lazy from ..hosts.protocol import Host
+lazy from .databases import Threads
+lazy from .endings import Endings
 
 # The size of a source that is gone. Its runs stay.
 MISSING = -1
@@ -98,8 +93,6 @@ def reader_of(host: str) -> Host | Threads:
     """What stamps, identifies and opens a host's sources."""
     if not (known := hosts.host_named(host)).has_database:
         return known
-    from .databases import Threads
-
     return Threads(known.database())
 
 

@@ -3,8 +3,6 @@
 The file may turn up later, or an upgrade may add its host. What writes here needs a transaction.
 """
 
-from __future__ import annotations
-
 from ..model.draft import FOLLOW, Draft
 from . import family
 from .store import Store

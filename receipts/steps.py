@@ -1,18 +1,12 @@
 """A run's steps as they are stored: redacted, capped and compressed."""
 
-from __future__ import annotations
-
 from compression import zstd
+lazy from collections.abc import Iterable
+lazy from typing import Any
 
 from ..model import bulk_json
 from ..model.redact import CUT, GAP, MARK, Redactor
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
-
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 MAX_CHARACTERS = 2000
 _MAX_DEPTH = 16

@@ -1,22 +1,16 @@
 """A connection to the database: queries, transactions, and what SQLite's errors mean."""
 
-from __future__ import annotations
-
 import os
+lazy from collections.abc import Callable, Iterable
+lazy from typing import Any, Self
 
 import apsw
 
 from ..model.errors import StoreDamaged, StoreError, StoreTooNew, StoreUnwritable, TurnfeedError
 from .paths import DATABASE, config_file
 from .schema import MIGRATIONS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-    from typing import Any, Self
-
-    from .config import Config
-    from .rows import Row
+lazy from .config import Config, load_config
+lazy from .rows import Row
 
 IN_MEMORY = ":memory:"
 # With `json_ids`, this stands for a list of row ids: f"id IN {LISTED}".
@@ -66,8 +60,6 @@ class Store:
     def config(self) -> Config:
         """Loaded on first use: a reader that finds nothing new does without."""
         if self._config is None:
-            from .config import load_config
-
             self._config = load_config(self.config_path or config_file())
         return self._config
 

@@ -1,14 +1,10 @@
 """Diffs as they are stored: byte for byte, but for their secrets and a limit to a run's size."""
 
-from __future__ import annotations
-
 from ..model.draft import MAX_DIFF_BYTES
 from ..model.redact import Redactor
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.draft import Draft
-    from ..model.saved import Json
+lazy from ..model.draft import Draft
+lazy from ..model.saved import Json
+lazy from .edited_files import restore
 
 # A secret that straddles the cut is found within so many bytes after it.
 _LOOK_AHEAD = 16_000
@@ -19,8 +15,6 @@ def clean_diffs(draft: Draft, steps: list[Json], redactor: Redactor) -> None:
     for step in steps:
         if step["type"] == "edit":
             if "lost" in step:
-                from .edited_files import restore
-
                 restore(step)
             room = max(MAX_DIFF_BYTES - draft.diff_bytes, 0)
             is_cut = byte_size(step["diff"]) > room

@@ -1,13 +1,9 @@
 """A run's row in the store. What writes here needs a transaction."""
 
-from __future__ import annotations
-
 from .rows import Row
 from .store import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model.draft import Draft
+lazy from ..model.draft import Draft
+lazy from ..model.redact import REVISION as REDACTION
 
 # Beside an AgentRun's statuses, a row can have these. A forgotten run keeps only its row and its receipt.
 FORGOTTEN = "forgotten"
@@ -63,8 +59,6 @@ def has_runs(store: Store, thread: int) -> bool:
 
 def insert_run(store: Store, draft: Draft, thread: int, source: int | None, revision: int) -> StoredRun:
     """As an open run with nothing in it. `update_run` gives it its state."""
-    from ..model.redact import REVISION as REDACTION
-
     at = draft.started_at or 0
     id = store.value(
         """INSERT INTO runs

@@ -1,7 +1,5 @@
 """Ends the open runs that no parser will ever end."""
 
-from __future__ import annotations
-
 from ..hosts.protocol import BUSY, GONE, UNANSWERED_SILENCE_MS, UNKNOWN
 from ..model.clock import now
 from .events import HISTORY
@@ -9,6 +7,8 @@ from .sources import Source
 from .store import Store
 from .stored_runs import StoredRun
 from .threads import is_wanted, thread_by_id
+lazy from ..hosts import processes
+lazy from .writer import interrupt
 
 _WITHOUT_SOURCE = "WHERE status = 'open' AND source IS NULL"
 
@@ -21,8 +21,6 @@ def end_stranded_runs(store: Store) -> None:
     for run in store.all(StoredRun, _WITHOUT_SOURCE):
         state, due = _recorder_state(store, run), run.active_at + UNANSWERED_SILENCE_MS
         if state == GONE or (state == UNKNOWN and due <= now()):
-            from .writer import interrupt
-
             reason, at = ("host_exited", now()) if state == GONE else (None, due)
             with store.writing():
                 is_still_open = store.first(StoredRun, f"{_WITHOUT_SOURCE} AND id = ?", run.id)
@@ -33,8 +31,6 @@ def end_stranded_runs(store: Store) -> None:
 
 def _give_up(store: Store, source: Source) -> None:
     """The config has come to leave it out. Should it be wanted again, it is read from its start."""
-    from .writer import interrupt
-
     with store.writing():
         for run in store.all(StoredRun, "WHERE status = 'open' AND source = ?", source.id):
             interrupt(store, run, None, HISTORY)
@@ -44,8 +40,6 @@ def _give_up(store: Store, source: Source) -> None:
 
 
 def _recorder_state(store: Store, run: StoredRun) -> str:
-    from ..hosts import processes
-
     launch = "SELECT domain, pid, tick, seen_at FROM launches WHERE id = ?"
     for domain, pid, tick, seen_at in store.rows(launch, run.launch):
         if processes.is_own_domain(domain):

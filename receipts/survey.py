@@ -1,25 +1,19 @@
 """Finds the threads that a catch-up has to read: those with new records, or with a turn that may be over."""
 
-from __future__ import annotations
-
 import os
+lazy from collections.abc import Callable
 
 from .. import hosts
 from ..model.paths import is_within, native
 from ..model.text import json_line
 from . import discovery
-from .folders import is_gone, resolved
-from .kept_open import kept_open
-from .news import meet_hosts, passes_over
 from .sources import MISSING, VISIBLE, Finding, Source, register
 from .store import LISTED, Store, json_ids
 from .threads import IN_PROJECT, Thread, find_thread, is_wanted, may_be_stored, thread_by_id, within
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from .endings import Endings
+lazy from .endings import Endings
+lazy from .folders import is_gone, resolved
+lazy from .kept_open import kept_open
+lazy from .news import meet_hosts, passes_over
 
 # A look at a few paths also takes in the sources that are expected to have something.
 _NAMED = f"(s.path IN {LISTED} OR s.size IS NULL OR s.due IS NOT NULL)"

@@ -5,22 +5,17 @@ Invariants:
 - The only locks are those of any WAL reader, which block no writer. They last for one catch-up at most.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 from contextlib import contextmanager
+lazy from collections.abc import Iterator, Mapping, Sequence
+lazy from typing import Any
 
 import apsw
 
 from ..hosts.database import Database, Tables
 from ..hosts.protocol import UnknownFormat
 from .kept_open import kept_open
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
-    from typing import Any
 
 _BUSY_MS = 250
 _SCHEMA = "sqlite_master"

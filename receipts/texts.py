@@ -3,14 +3,9 @@
 While a turn may go on they are kept in pieces, so that each piece is written once.
 """
 
-from __future__ import annotations
-
 from .store import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .prepared import Prepared
-    from .stored_runs import StoredRun
+lazy from .prepared import Prepared
+lazy from .stored_runs import StoredRun
 
 # The ACP recorder's runs have no source.
 _NO_SOURCE = 0

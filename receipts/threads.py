@@ -1,7 +1,5 @@
 """Threads, and the project and repository that each belongs to. What writes here needs a transaction."""
 
-from __future__ import annotations
-
 import os
 
 from .. import hosts

@@ -1,8 +1,7 @@
 """Threads' titles. A title tells what a thread was about, so it goes when any of the thread's runs does."""
 
-from __future__ import annotations
-
 import os
+lazy from contextlib import suppress
 
 from .. import hosts
 from ..hosts.protocol import file_stamp
@@ -33,8 +32,6 @@ def drop_titles(store: Store, threads: set[int]) -> None:
 
 def refresh_titles(store: Store) -> None:
     """Take the titles that hosts keep apart from their threads' sources."""
-    from contextlib import suppress
-
     files = []
     for name, root in store.rows("SELECT host, path FROM listings WHERE depth = 0 ORDER BY path"):
         if name in hosts.NAMES and (file := hosts.host_named(name).title_file(os.path.dirname(native(root)))):

@@ -1,7 +1,5 @@
 """Brings what is stored up to the current parsers and redactor. Hooks and the wire never wait for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from .. import hosts
@@ -22,7 +20,7 @@ from .threads import Thread, ensure_thread, is_wanted, thread_by_id
 _RUN_BYTES = 20_000
 _ATTEMPTS = 3
 
-Progress = Callable[[int], None]
+type Progress = Callable[[int], None]
 
 
 class Upgrade:

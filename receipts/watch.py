@@ -4,21 +4,20 @@ Linux has inotify. Elsewhere this polls: macOS's FSEvents can hold back writes t
 closed, and Codex keeps its rollout open.
 """
 
-from __future__ import annotations
-
 import os
 import select
 import sys
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+lazy import threading
+
+lazy from inotify_simple import INotify, flags
 
 from ..model.paths import native, storable
 from ..model.platform import is_linux
 from .paths import MARKERS
-
-if TYPE_CHECKING:
-    from .poller import Poller
+lazy from .poller import Poller
 
 # How long a cancellation can go unnoticed. Waking to check is about half of an idle wait's CPU time.
 _SLICE = 0.5
@@ -58,8 +57,6 @@ class Watcher:
         # A thread that is started while Python shuts down never runs, and its start never returns.
         if self._inotify and not sys.is_finalizing():
             # Closing waits for the kernel to retire the watches, which takes longer than the answer did.
-            import threading
-
             threading.Thread(target=self._inotify.close, daemon=True).start()
             self._inotify = None
 
@@ -116,8 +113,6 @@ class Watcher:
     def _arm_poller(self, folders: Iterable[str], files: set[str] | None) -> bool:
         if self._probe_suffices:
             return False
-        from .poller import Poller
-
         is_first = self._poller is None
         own = [os.path.join(self._home, MARKERS), *[self._home] * self._commits]
         self._poller = self._poller or Poller(own)
@@ -130,8 +125,6 @@ class Watcher:
 
     def _arm(self, folders: Iterable[str]) -> bool:
         """Returns whether a watch is new, in which case something may have been missed."""
-        from inotify_simple import flags
-
         new = False
         for folder in {self._home, *map(native, folders)} - self._watched:
             mask = flags.CREATE | flags.MOVED_TO | flags.MOVE_SELF | flags.MASK_ADD
@@ -154,8 +147,6 @@ class Watcher:
         return new
 
     def _events(self, files: set[str] | None) -> set[str] | None:
-        from inotify_simple import flags
-
         changed: set[str] = set()
         everything = False
         for event in self._inotify.read(0):
@@ -205,8 +196,6 @@ class _CommitsDue:
 
 def _notifier() -> Any:
     if is_linux():
-        from inotify_simple import INotify
-
         try:
             return INotify(nonblocking=True)
         except OSError:

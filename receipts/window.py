@@ -3,16 +3,11 @@
 Everything that writes here needs a transaction.
 """
 
-from __future__ import annotations
-
 from ..model.text import digest
 from .rows import Row
 from .store import LISTED, Store, json_ids
 from .threads import IN_PROJECT, Thread, thread_by_id, within
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .texts import Texts
+lazy from .texts import Texts
 
 _BELOW_FLOOR = "(c.at, c.seq) < (p.floor_at, p.floor_seq)"
 _IN_RANGE = "WHERE c.thread = ? AND c.position BETWEEN ? AND ?"

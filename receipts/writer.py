@@ -1,10 +1,8 @@
 """Puts a thread's drafts into the store, and tells the wire and the followers of those that have ended."""
 
-from __future__ import annotations
-
 from ..model.clock import now
 from ..model.draft import WIRE, Addendum, Change, Draft, Retraction, Revert
-from . import details, events, family, identity, window
+from . import details, family, identity
 from .forgotten import Erasures
 from .identity import Provenance
 from .markers import write_marker
@@ -15,6 +13,8 @@ from .store import Store
 from .stored_runs import FORGOTTEN, FORGOTTEN_OPEN, VOID, StoredRun, find_run, insert_run, update_run
 from .texts import Texts, drop_pieces, keep_pieces, put_texts, texts_of, whole_texts
 from .threads import Thread, ensure_thread, follow_move, may_be_stored, thread_by_id
+lazy from . import events, window
+lazy from .titles import drop_titles
 
 
 class Batch:
@@ -133,8 +133,6 @@ class Batch:
         family.link(store, run.id, draft, thread, parent)
         run.parent = parent.id if parent else None
         if self._is_forgotten(draft, thread, parent):
-            from .titles import drop_titles
-
             run.status = FORGOTTEN_OPEN
             drop_titles(store, {thread.id})
             if store.on_disk and not (parent and parent.is_erased or self._erasures[thread.id].cover(draft)):

@@ -1,9 +1,6 @@
 """Tells the store what each of an agent's sessions is doing, for `status`."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING
 
 from ..hosts.acp.conversation import request_id
 from ..hosts.acp.prompt import Prompt
@@ -15,9 +12,7 @@ from ..model.errors import TurnfeedError
 from ..receipts.launches import store_activity
 from ..receipts.live import Activity
 from ..receipts.store import Store
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # An editor that grants a request by itself has done so by then, and no one was waited for.
 _SETTLE_MS = 60

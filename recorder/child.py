@@ -1,7 +1,5 @@
 """An agent or a server as a child process, and how it is ended."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import signal

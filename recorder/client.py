@@ -1,7 +1,5 @@
 """A headless ACP client: one session, one prompt. All of its logic runs on the calling thread."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os
@@ -11,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..hosts.acp.conversation import request_id
 from ..hosts.acp.prompt import Prompt, error_text
@@ -29,9 +27,7 @@ from .modes import Modes, modes_of
 from .pipes import Messages, chunks, in_background, write_all
 from .runtimes import login_fix
 from .screen import Screen
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # ACP's code, and the one that Gemini passes on from its API.
 _LOGIN_NEEDED = (-32000, 401)

@@ -4,8 +4,6 @@ Hooks and readers store that turn too, so the prompt takes its identity and stor
 No agent gives the turn's id over ACP v1: it is the session's first to start after the prompt was sent.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from weakref import WeakSet
 

@@ -1,12 +1,10 @@
 """One launch of an ACP agent, with everything that records it."""
 
-from __future__ import annotations
-
 import os
 import uuid
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from ..hosts.acp.conversation import Conversation
 from ..hosts.acp.telemetry import usage_records
@@ -17,10 +15,8 @@ from .host_files import HostFiles
 from .recording import Recording
 from .runtimes import Runtime, install_fix
 from .tap import Tap
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
-    from .receiver import Receiver
+lazy from ..model.saved import Json
+lazy from .receiver import Receiver
 
 
 class Launch:
@@ -51,8 +47,6 @@ class Launch:
     def start(self, *, keep_stderr: bool = False) -> Child:
         runtime, env = self._runtime, self.env
         if telemetry.is_free(runtime.likely_host, runtime.command, env):
-            from .receiver import Receiver
-
             # Where no port can be had, ACP's own figures have to do.
             with suppress(OSError):
                 self._receiver = Receiver(self._deliver)

@@ -1,13 +1,9 @@
 """A session's modes. ACP has two forms of them: `modes`, and a config option of the category `mode`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..hosts.fields import label, mapping, mappings
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 
 class Modes(NamedTuple):

@@ -1,20 +1,15 @@
 """Makes OpenCode ask for permission. It has no mode for that, and asks only where its settings say so."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import tempfile
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatch
-from typing import TYPE_CHECKING
 
 from ..hosts.fields import mapping
 from ..model.errors import TurnfeedError
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
-    from .runtimes import Runtime
+lazy from ..model.saved import Json
+lazy from .runtimes import Runtime
 
 _KINDS = {"bash": "execute", "edit": "edit", "webfetch": "fetch", "websearch": "fetch"}
 _ACTIONS = ("allow", "ask", "deny")

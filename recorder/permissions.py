@@ -1,17 +1,12 @@
 """Answers an agent's requests for permission."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING
 
 from ..hosts.acp.tools import KINDS, Call
 from ..hosts.fields import mappings
 from ..model.text import printable
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 ALLOWABLE = (*KINDS, "mcp", "all")
 

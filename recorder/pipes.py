@@ -1,18 +1,13 @@
 """Bytes through file descriptors, and JSON-RPC messages out of bytes."""
 
-from __future__ import annotations
-
 import json
 import os
 import select
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from ..hosts.fields import mappings
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 MAX_MESSAGE = 64 * 2**20
 

@@ -1,11 +1,9 @@
 """The tap's listener for an MCP server: it notes the ids of the rows that tool calls return."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..hosts.acp.conversation import request_id
 from ..hosts.fields import label, mapping, mappings, string
@@ -15,9 +13,7 @@ from ..receipts.launches import is_excluded
 from ..receipts.reads import add_reads
 from ..receipts.store import Store
 from .child import working_folder
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # Where Claude Code, Codex and goose put the id of the tool call in `_meta`. Gemini sends none.
 _CALL_KEYS = ("claudecode/toolUseId", "callId", "agent-tool-call-request-id")

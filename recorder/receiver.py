@@ -1,7 +1,5 @@
 """An OTLP/HTTP receiver on loopback, for one launch of one agent."""
 
-from __future__ import annotations
-
 import json
 import secrets
 import zlib
@@ -9,7 +7,6 @@ from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import TYPE_CHECKING
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError, Message
@@ -19,9 +16,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from ..hosts.fields import mapping
 from .pipes import in_background
 from .telemetry import PATH_PREFIX
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 MAX_BODY = 16 * 2**20
 

@@ -1,9 +1,6 @@
 """Decides when each prompt of a conversation is stored, and from which source."""
 
-from __future__ import annotations
-
 from collections import deque
-from typing import TYPE_CHECKING
 
 from .. import hosts
 from ..hosts.acp.conversation import Conversation
@@ -16,9 +13,7 @@ from ..receipts.markers import write_marker
 from ..receipts.store import Store
 from .activity import Activities
 from .host_files import HostFiles
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # Gemini exports once a second, which no setting changes.
 _TELEMETRY_MS = 3000

@@ -1,7 +1,5 @@
 """Stands between our parent and a child, and passes every byte on unchanged."""
 
-from __future__ import annotations
-
 import os
 import queue
 import time
@@ -16,7 +14,7 @@ _SIGNAL_SECONDS = 3.0
 # Output stays open after the child's exit only if a process that it left behind holds the pipe.
 _DRAIN_SECONDS = 2.0
 
-See = Callable[[bool, bytes], None]
+type See = Callable[[bool, bytes], None]
 
 
 class Relay:

@@ -1,7 +1,5 @@
 """The agents that turnfeed can start by name."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What `run` prints, written by a thread of its own: a full pipe must not hold up a timeout or a signal."""
 
-from __future__ import annotations
-
 import queue
 from collections.abc import Callable
 

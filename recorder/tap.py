@@ -1,13 +1,11 @@
 """Records on a thread of its own, so that neither parsing nor a locked store delays the stream."""
 
-from __future__ import annotations
-
 import queue
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from ..model.clock import now
 from ..model.errors import StoreUnwritable, TurnfeedError
@@ -17,9 +15,7 @@ from ..receipts.opening import open_store
 from ..receipts.paths import store_home
 from ..receipts.store import Store
 from .pipes import MAX_MESSAGE, Messages, in_background, write_all
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _LOCK_SECONDS = 0.25
 _RETRY_MS = 500

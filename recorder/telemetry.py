@@ -1,7 +1,5 @@
 """Points an agent's OpenTelemetry at our receiver, through its environment alone."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,11 +1,8 @@
 """What a run changed: the edits of its agents, folded into one diff for each file."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from ..model import diffs
 from ..model.diffs import Script
@@ -15,9 +12,7 @@ from ..model.redact import CUT, MARK
 from ..model.run import FileChange
 from ..receipts.folders import resolved
 from ..receipts.stored_diffs import byte_size, first_lines
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _QUOTED = {'"': '\\"', "\\": "\\\\", **{chr(code): f"\\{code:03o}" for code in (*range(32), 127)}}
 
@@ -142,7 +137,8 @@ def _change(patches: list[_Patch], root: str | None, room: int) -> FileChange:
 
 
 def _one_after_the_other(first: Script, second: Script) -> Script:
-    rest, both = deque(first), Script()
+    rest = deque(first)
+    both: Script = []
     for item in second:
         if isinstance(item, int):
             _keep(rest, both, item)

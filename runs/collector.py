@@ -5,8 +5,6 @@ a redirect or a rejection of every span as a success. So the answer is taken fro
 the cause of there being none from its log.
 """
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterable

@@ -3,8 +3,6 @@
 They are kept in the `costs` table, so that a warm report need not load the prices.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

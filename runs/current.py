@@ -1,7 +1,5 @@
 """What every report does first: catch up with the hosts' history."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -16,11 +14,13 @@ from ..receipts.revisions import needs_upgrade
 from ..receipts.store import Store
 from ..receipts.threads import find_remotes
 from ..receipts.titles import refresh_titles
+lazy from ..receipts import set_aside
+lazy from ..receipts.upgrade import Upgrade
 
 # Given a task's title and size, it gives a function to tell of each part that is done.
-ProgressBar = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+type ProgressBar = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 # Brings a derived table up to date.
-Refresh = Callable[[Store], None]
+type Refresh = Callable[[Store], None]
 
 _BEHIND = "so the newest turns may be missing"
 
@@ -62,8 +62,6 @@ class CurrentStore:
         # Also asked afterwards: a file that gives a run which was imported is read again, like an old one.
         if not needs_upgrade(store):
             return
-        from ..receipts.upgrade import Upgrade
-
         upgrade = Upgrade(store)
         upgrade.identify_again()
         self._read_news(store, refreshes)
@@ -85,6 +83,4 @@ class CurrentStore:
 
 def _clear_up_after_repairs(store: Store) -> None:
     if any(name.startswith(SET_ASIDE) for name in os.listdir(store.home)):
-        from ..receipts import set_aside
-
         set_aside.delete(store, only_unredacted=True)

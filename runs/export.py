@@ -1,7 +1,5 @@
 """Runs as Markdown or CSV. Captured text stays text in both."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator

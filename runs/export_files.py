@@ -1,7 +1,5 @@
 """Reads the runs of an export, one line at a time."""
 
-from __future__ import annotations
-
 import gzip
 import json
 import zlib

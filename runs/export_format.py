@@ -1,7 +1,5 @@
 """What `import` accepts as a run. What 0.9.0 did not write is optional. Unknown fields are ignored."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field

@@ -1,7 +1,5 @@
 """Says why a filter can match nothing, and what may have been meant."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 
@@ -12,6 +10,7 @@ from ..model.suggestions import did_you_mean, nearest
 from ..receipts.folders import checkout, is_url, plain_remote, typed_path
 from ..receipts.store import Store
 from .places import is_folder, threads_below, threads_named, threads_of_repository
+lazy from ..hosts.acp import KNOWN_AGENTS
 
 _NAMES_LISTED = 6
 
@@ -24,8 +23,6 @@ def check_host(store: Store, host: str) -> InputError | None:
     known = {*hosts.NAMES, *store.column("SELECT DISTINCT host FROM threads")}
     if host in known:
         return None
-    from ..hosts.acp import KNOWN_AGENTS
-
     known.update(KNOWN_AGENTS)
     known.update(runtime.get("host") or name for name, runtime in store.config.runtimes.items())
     if host in known:

@@ -1,7 +1,5 @@
 """Chooses what `forget` and `prune` erase, and erases it from every file of the database."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..model.clock import now

@@ -1,16 +1,11 @@
 """The commits and pull requests that a run made, out of its steps."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from ..hosts.git import COMMITTING, OPENING_PULL_REQUEST
 from ..model.run import Commit, PullRequest
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 
 def commits_in(steps: list[Json]) -> list[Commit]:

@@ -1,10 +1,7 @@
 """Turns exported runs back into what the store keeps, and stores them a batch at a time."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 from zlib import crc32
 
 from ..model.draft import FOLLOW, METERED, PARTLY_METERED, REPORTS, UNMETERED, Draft, Request
@@ -14,9 +11,7 @@ from ..receipts.imports import Arrival, Arrivals, Origin
 from ..receipts.store import Store
 from . import export_format
 from .export_format import ExportedRun
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 # Hooks wait while a batch is committed.
 _RUNS_A_BATCH, _BYTES_A_BATCH = 200, 2**22

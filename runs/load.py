@@ -1,9 +1,6 @@
 """Builds AgentRuns from the store's rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from ..model.clock import to_iso
 from ..model.draft import PARTLY_METERED
@@ -20,9 +17,7 @@ from .changes import fold
 from .costs import Costs
 from .git_results import commits_in, distinct_commits, pull_requests_in
 from .tool_calls import optional_time, tool_call
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 
 class _Facts(Row, computed={"parent": "(SELECT digest FROM runs WHERE id = r.parent)"}):

@@ -1,7 +1,5 @@
 """Leads from a commit, or from a line of a file, to the runs that it came from."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 Every id is derived from the run's, so sending a run twice, from any machine, names the same spans.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import socket

@@ -1,8 +1,6 @@
 """A run's changes as a patch for its repository."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..model import diffs
 from ..model.paths import is_absolute
@@ -15,9 +13,8 @@ from ..receipts.stored_runs import StoredRun
 from ..receipts.threads import thread_by_id
 from .changes import relative_path
 from .load import changes_of
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
+lazy from .repository import ask_git
 
 
 class Patch(NamedTuple):
@@ -50,8 +47,6 @@ def _check_against_repository(edits: list[Json], worktree: str, started_at: int,
     unsure = [e for e in firsts if e.get("unsure") and e["kind"] != "add" and not e.get("truncated")]
     if not unsure:
         return
-    from .repository import ask_git
-
     commit = ask_git(worktree, "rev-list", "-1", f"--before=@{started_at // 1000}", "HEAD")
     for edit in unsure if commit else ():
         name = f"{str(commit).strip()}:{relative_path(edit['path'], worktree)}"

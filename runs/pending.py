@@ -1,18 +1,12 @@
 """The tool call that an open turn is at."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from .. import hosts
 from ..model.run import ToolCall
 from ..receipts.steps import pack, unpack
 from ..receipts.store import LISTED, Store, json_ids
 from ..receipts.stored_runs import StoredRun
 from .tool_calls import tool_call
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _UNFINISHED = ("pending", "in_progress")
 

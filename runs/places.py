@@ -1,7 +1,5 @@
 """Finds threads by where they ran, or by the start of their id."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from typing import NamedTuple

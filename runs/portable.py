@@ -1,9 +1,6 @@
 """The lines of a lossless export: each is an AgentRun, with what else `import` needs to store it again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from ..model.clock import to_iso
 from ..model.draft import FOLLOW
@@ -12,9 +9,7 @@ from ..receipts.rows import Row
 from ..receipts.store import Store
 from .costs import Costs
 from .load import load_runs, steps_of
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 SCHEMA = "turnfeed.export.v1"
 

@@ -3,8 +3,6 @@
 The name is all that tells who sold the request: a cloud or a gateway decorates the maker's name.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

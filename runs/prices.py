@@ -4,30 +4,28 @@ genai-prices takes 0.1 ms a call, which is ten seconds for a large history. With
 price is linear in the tokens, so it is asked once for each tariff's rates, and requests are multiplied out.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sys
 from bisect import bisect_left
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+lazy from decimal import Decimal
+lazy from importlib.metadata import version
+
+lazy from genai_prices import Usage, calc_price
+lazy from genai_prices.types import ModelInfo, ModelPrice, PriceVariant, TieredPrices
 
 from ..model.text import digest
 from ..model.version import VERSION
 from .price_names import listings
-
-if TYPE_CHECKING:
-    from decimal import Decimal
-
-    from genai_prices.types import ModelInfo, ModelPrice, PriceVariant
 
 QUARTER_MS = 15 * 60 * 1000
 _MILLION = 1_000_000
 # Anthropic's surcharge on every kind of token, by `inference_geo`. genai-prices does not have it.
 _GEO_FACTORS = {"us": 1.1}
 
-Overrides = dict[str, dict[str, float]]
+type Overrides = dict[str, dict[str, float]]
 
 
 class Rates(NamedTuple):
@@ -54,10 +52,11 @@ class Tariff(NamedTuple):
         return (fresh * rates.input + cached + output * rates.output) / _MILLION + rates.request
 
 
-class _Model(NamedTuple):
-    info: ModelInfo
-    # The prices of its speeds and service tiers.
-    variants: list[PriceVariant]
+class _Model:
+    """`variants` price its speeds and service tiers. A NamedTuple would import its fields' types."""
+
+    def __init__(self, info: ModelInfo, variants: list[PriceVariant]) -> None:
+        self.info, self.variants = info, variants
 
 
 def price_name(model: str, tier: str) -> str:
@@ -80,8 +79,6 @@ def _installed_release() -> str:
             continue
         if names:
             return " ".join(names)
-    from importlib.metadata import version
-
     return version("genai-prices")
 
 
@@ -135,8 +132,6 @@ def _own_tariff(price: dict[str, float]) -> Tariff:
 
 
 def _find(model: str) -> _Model | None:
-    from genai_prices import Usage, calc_price
-
     for listing in listings(model):
         try:
             found = calc_price(Usage(), listing.model, provider_id=listing.provider)
@@ -158,8 +153,6 @@ def _price_at(model: _Model, service: str, quarter: int) -> ModelPrice | None:
 
 
 def _tariff(price: ModelPrice, factor: float) -> Tariff:
-    from genai_prices.types import TieredPrices
-
     kinds = ("input", "cache_read", "cache_write", "cache_write_5m", "cache_write_1h", "output")
     units = [getattr(price, f"{kind}_mtok", None) for kind in kinds]
     thresholds = sorted(
@@ -187,8 +180,6 @@ def _rates(price: ModelPrice, size: int, factor: float) -> Rates:
 
 
 def _cost(price: ModelPrice, size: int, one_more_of: tuple[str, ...] = ()) -> Decimal:
-    from genai_prices import Usage
-
     counts = {"input_tokens": size, "output_tokens": 0}
     for kind in one_more_of:
         counts[f"{kind}_tokens"] = counts.get(f"{kind}_tokens", 0) + 1

@@ -1,7 +1,5 @@
 """Finds runs. The results are row ids, for `load_runs`."""
 
-from __future__ import annotations
-
 import os
 
 from ..model.errors import InputError

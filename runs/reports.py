@@ -1,7 +1,5 @@
 """The questions that the library's `Feed` and the commands both ask of the store."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 
@@ -13,8 +11,11 @@ from .current import CurrentStore
 from .queries import by_prefix, editors_of, find_runs, readers_of, with_status
 from .selection import Selection
 from .usage import UsageReport, summarise
+lazy from .load import load_runs
+lazy from .origins import makers_of, writers_of
+lazy from .search import matching, refresh_index
 
-Runs = Generator[AgentRun]
+type Runs = Generator[AgentRun]
 
 
 class Reports:
@@ -40,23 +41,17 @@ class Reports:
             if file is not None:
                 found.append(editors_of(store, file) if line is None else _writers(store, file, line))
             if commit is not None:
-                from .origins import makers_of
-
                 found.append(makers_of(store, commit, selection.repo or selection.project or "."))
             return found if read is None else [*found, readers_of(store, read)]
 
         return self._listing(selection, limit, find)
 
     def search(self, words: list[str], selection: Selection, *, limit: int | None = None) -> Runs:
-        from .search import matching, refresh_index
-
         if not words:
             raise InputError("there are no words to search for")
         return self._listing(selection, limit, lambda store: matching(store, words), refresh_index)
 
     def run(self, id: str) -> AgentRun:
-        from .load import load_runs
-
         with self._store.open(refresh_costs) as store:
             for run in load_runs(store, [by_prefix(store, id)]):
                 return run
@@ -84,13 +79,9 @@ class Reports:
 
 
 def _writers(store: Store, file: str, line: int) -> list[int]:
-    from .origins import writers_of
-
     return writers_of(store, file, line)
 
 
 def _loaded(store: Store, rowids: list[int], closing: ExitStack) -> Runs:
-    from .load import load_runs  # `usage` does without it, and so without zstd.
-
     with closing:
         yield from load_runs(store, rowids)

@@ -1,7 +1,5 @@
 """Asks git about a repository on this machine. It only reads, and fetches nothing."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 

@@ -1,11 +1,9 @@
 """Full-text search of prompts and answers, and of the work between: commands, file names and errors."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from unicodedata import normalize
 
 from ..model.run import AgentRun
@@ -16,9 +14,7 @@ from ..receipts.stored_runs import StoredRun
 from ..receipts.texts import error_of, texts_of
 from .load import chunks_of
 from .queries import top_runs
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 _RUNS_A_BATCH = 200
 _SNIPPET_MARGIN = 30

@@ -1,7 +1,5 @@
 """The filters that reports and follow share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

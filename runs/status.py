@@ -1,7 +1,5 @@
 """Joins what the hosts' processes say of a thread to what its runs do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -40,7 +38,7 @@ _UNSEEN_WORK_MS = 10 * 60 * 1000
 _MAX_TEXT = 200
 
 # By the names of their host and their thread.
-Sightings = dict[tuple[str, str], Sighting]
+type Sightings = dict[tuple[str, str], Sighting]
 
 
 class _Stance(NamedTuple):

@@ -1,7 +1,5 @@
 """The stored events that a follower has yet to be given."""
 
-from __future__ import annotations
-
 from ..receipts.rows import Row
 from ..receipts.store import Store
 from .selection import Selection

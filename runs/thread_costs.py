@@ -1,7 +1,5 @@
 """The cost of a few threads, quickly. Loading the prices would take longer than all the rest of `status`."""
 
-from __future__ import annotations
-
 import json
 
 from ..model.clock import now

@@ -1,7 +1,5 @@
 """Threads as a person sees them: what each was about, what it cost, and how to go on with it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from .. import hosts

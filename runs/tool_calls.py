@@ -1,14 +1,8 @@
 """A stored step as a ToolCall."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ..model.clock import to_iso
 from ..model.run import ToolCall
-
-if TYPE_CHECKING:
-    from ..model.saved import Json
+lazy from ..model.saved import Json
 
 
 def optional_time(at: int | None) -> str | None:

@@ -1,7 +1,5 @@
 """Sums of tokens and cost."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from ..model.errors import InputError

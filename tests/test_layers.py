@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -101,6 +103,23 @@ def test_parsers_do_no_io():
     assert [(file, name) for file, name in imports("hosts") if is_parser(file) and name[0] in io] == []
     calls = [(path, node) for path, tree in trees("hosts") if is_parser(path) for node in ast.walk(tree)]
     assert [path for path, node in calls if getattr(getattr(node, "func", None), "id", "") == "open"] == []
+
+
+def test_every_module_loads_first_and_every_lazy_import_resolves():
+    """A wrong name or a cycle in a lazy import would else show only on the path that uses it."""
+    script = """
+import importlib, sys
+for name in sys.argv[1:]:
+    for loaded in [loaded for loaded in sys.modules if loaded.startswith("turnfeed")]:
+        del sys.modules[loaded]
+    module = importlib.import_module(name)
+    for attribute in list(vars(module)):
+        if sys.platform == "linux" or attribute not in ("INotify", "flags"):
+            getattr(module, attribute)"""
+    paths = [path.with_suffix("") for path, _ in trees(*FOLDERS) if path.stem != "__main__"]
+    names = [".".join(["turnfeed", *path.parts]).removesuffix(".__init__") for path in paths]
+    done = subprocess.run([sys.executable, "-c", script, *names], capture_output=True, text=True, timeout=600)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_every_package_has_a_layer():

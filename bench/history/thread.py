@@ -14,7 +14,7 @@ import orjson
 
 from . import script, text
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 FIRST_DAY = datetime(2026, 9, 1, tzinfo=UTC).timestamp()
 # Words that no other generated text holds, so that a search has a known answer.
 NEEDLES = ("zeppelin", "飛行船")

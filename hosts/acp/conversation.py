@@ -6,16 +6,10 @@ Invariants:
 - The version is told by the shape of each message: goose announces v2 and speaks v1.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ...model.draft import run_digest
 from ..fields import label, mapping, mappings
 from .prompt import Prompt
-
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # Each host by the name that its agent gives itself, less any npm scope.
 _HOSTS = {

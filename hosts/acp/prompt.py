@@ -1,17 +1,12 @@
 """One ACP prompt, and what the agent does about it."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from ...model.draft import FOLLOW, Draft
 from ..fields import label, mapping, mappings, plan_step, string
 from .tools import Call
 from .usage import Meter
-
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _SPEECH = {
     "agent_message": "message",

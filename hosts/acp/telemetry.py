@@ -4,16 +4,12 @@ The same tokens repeat in parent spans, other events and metrics, so each agent 
 that counts. Nothing else is kept.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...model.draft import Request
 from ..fields import count, label, mapping, mappings
-
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 
 class UsageRecord(NamedTuple):

@@ -1,17 +1,12 @@
 """An ACP tool call, merged from updates that each carry only what changed."""
 
-from __future__ import annotations
-
 import binascii
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ...model.paths import joined
 from ..edits import PLACE, edit_from_texts
 from ..fields import command_line, content_text, label, mapping, mappings, string
-
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 KINDS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other")
 

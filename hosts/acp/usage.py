@@ -1,15 +1,9 @@
 """A prompt's tokens: from the agent's telemetry where there is any, and else from what it says over ACP."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ...model.draft import METERED, PARTLY_METERED, UNMETERED, Request
 from ..fields import count, label, mapping, mappings
 from .telemetry import UsageRecord
-
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # The agents have several names for each count, some even within one message.
 _NAMES = {

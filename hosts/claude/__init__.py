@@ -3,20 +3,18 @@
 A thread is `projects/<folder>/<session id>.jsonl`, and each sub-agent has a file of its own.
 """
 
-from __future__ import annotations
-
 import os
 import re
+lazy from collections.abc import Mapping
 
-from ..fields import absolute_path, label
 from ..protocol import QUESTION, Host, Identity, UnknownFormat, home_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from ..parser import Parser
-    from ..presence import Lookout, Roster
+lazy from ..fields import absolute_path, label
+lazy from ..jsonl import records_backwards
+lazy from ..parser import Parser
+lazy from ..presence import Lookout, Roster
+lazy from .flush import find_answer
+lazy from .live import Processes, StatusFiles, limit_resets_at
+lazy from .parser import ClaudeParser
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _HEADER_BYTES = 2**16
@@ -57,26 +55,18 @@ class Claude(Host):
         return None
 
     def parser(self, thread: str, part: str) -> Parser:
-        from .parser import ClaudeParser
-
         return ClaudeParser(thread, part)
 
     def lookout(self, home: str) -> Lookout:
-        from .live import StatusFiles
-
         return StatusFiles(home)
 
     def roster(self, home: str) -> Roster:
-        from .live import Processes
-
         return Processes(home)
 
     def waits_for(self, tool: str, status: str) -> str | None:
         return QUESTION if tool == "AskUserQuestion" else None
 
     def limit_resets_at(self, path: str) -> int | None:
-        from .live import limit_resets_at
-
         return limit_resets_at(path)
 
     def feeds_wire(self, part: str) -> bool:
@@ -86,14 +76,10 @@ class Claude(Host):
         return path.removesuffix(".jsonl"), 2
 
     def latest_folder(self, path: str) -> str | None:
-        from ..jsonl import records_backwards
-
         rows = records_backwards(path, _TAIL_BYTES, b'"cwd"')
         return next(filter(None, (absolute_path(row.get("cwd")) for row in rows)), None)
 
     def answer_row(self, path: str, answer: str) -> str | None:
-        from .flush import find_answer
-
         found = find_answer(path, "", answer, repeated=False)
         return found.row if found else None
 

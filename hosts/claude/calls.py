@@ -1,7 +1,5 @@
 """Matches each tool call with its result, for what neither row says alone."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 
@@ -9,13 +7,11 @@ from ...model.saved import Saved
 from ..fields import absolute_path, label, mapping, string
 from ..git import Checkouts
 from .tools import SHELLS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.draft import Draft
-    from ...model.saved import Json
-    from ..parser import Held
-    from .seen_files import SeenFiles
+lazy from ...model.draft import Draft
+lazy from ...model.saved import Json
+lazy from ..parser import Held
+lazy from .edits import recorded_edits
+lazy from .seen_files import SeenFiles
 
 _REMEMBERED = 64
 _EXIT_CODE = r"(?:Error: )?Exit code (-?\d{1,12})\b"
@@ -37,8 +33,6 @@ class Calls(Saved):
 
     @cached_property
     def seen_files(self) -> SeenFiles:
-        from .seen_files import SeenFiles
-
         return SeenFiles(self._held)
 
     def called(self, block: Json, row: Json, at: int | None, *, is_side: bool) -> None:
@@ -72,8 +66,6 @@ class Calls(Saved):
 def _recorded_edits(call: str, result: Json, at: int | None) -> list[Json]:
     if result.keys().isdisjoint(_WITH_EDITS):
         return []
-    from .edits import recorded_edits
-
     return recorded_edits(call, result, at)
 
 

@@ -4,18 +4,13 @@ Claude reads a file without its carriage returns, and leaves out `originalFile` 
 `structuredPatch` is for display, and has two spaces for each leading tab.
 """
 
-from __future__ import annotations
-
 from ...model import diffs
 from ..edits import CARRIAGE_RETURNS, LAST_LINE_FEED, TABS, edit_from_script, edit_from_texts
 from ..fields import absolute_path, count, mapping, mappings, string, strings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # The old text, the new text, and whether every occurrence is replaced.
-Replacement = tuple[str, str, bool]
+type Replacement = tuple[str, str, bool]
 
 
 def recorded_edits(call: str, result: Json, at: int | None) -> list[Json]:

@@ -3,21 +3,15 @@
 Only the end of the file is read, so the cost does not depend on the length of the thread.
 """
 
-from __future__ import annotations
-
 import os
+lazy from collections.abc import Iterator
 
 from ...model.text import normalise
 from ..fields import content_text, label, mapping, mappings, string, version_numbers
 from ..jsonl import records_backwards
 from . import prompts
 from .parser import blocks_of, numbered_reply
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _FIRST_VERSION_WITH_SUMMARY = [2, 1, 270]
 _TAIL_BYTES = 2 * 2**20

@@ -1,14 +1,9 @@
 """Goes on from a checkpoint of the parser's first revision, until the upgrade has read the file again."""
 
-from __future__ import annotations
-
 from ..parser import Held, load_draft_of_format_1
 from .turn import ANSWERED, BLOCKED, TENTATIVE, WORKING, ClaudeTurn
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
-    from .parser import ClaudeParser
+lazy from ...model.saved import Json
+lazy from .parser import ClaudeParser
 
 
 def load(parser: ClaudeParser, saved: Json) -> None:

@@ -1,7 +1,5 @@
 """Who is at work. Each Claude Code process keeps `sessions/<pid>.json`, and removes it when it exits."""
 
-from __future__ import annotations
-
 import json
 import os
 
@@ -9,10 +7,8 @@ from .. import processes
 from ..fields import absolute_path, count, label, mapping, version_numbers
 from ..presence import Lookout, Presence, Roster, Sighting
 from ..protocol import BUSY, DIALOG, GONE, HIDDEN_MARK, IDLE, PERMISSION, QUESTION, UNKNOWN
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
+lazy from ..jsonl import records_backwards
 
 # The oldest version that was seen to keep the file.
 _KEPT_SINCE = [2, 1, 207]
@@ -121,8 +117,6 @@ class Processes(Roster):
 
 
 def limit_resets_at(path: str) -> int | None:
-    from ..jsonl import records_backwards
-
     for row in records_backwards(path, _TAIL_BYTES, b'"assistant"'):
         if row.get("type") == "assistant":
             return count(mapping(row.get("quotaLimits")).get("resetsAt")) * 1000 or None

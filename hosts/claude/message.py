@@ -1,14 +1,9 @@
 """One message of the model, and its tokens. Claude writes a row for each of its blocks."""
 
-from __future__ import annotations
-
 from ...model.draft import Request
 from ...model.saved import Saved
 from ..fields import count, has_counts, label, mapping, mappings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _WITHOUT_OWN_PRICE = ("", "global", "not_available")
 # No text is so dense that a token holds more characters than this.

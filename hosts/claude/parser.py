@@ -4,8 +4,6 @@ Rows form a tree, and a row joins the turn of its parent (`tree.py`). This file 
 to its turn (`turn.py`): begin it, add to it, or end it.
 """
 
-from __future__ import annotations
-
 from ...model.dates import from_iso
 from ...model.draft import REPORTS, Draft, Retraction, run_digest
 from ...model.text import fingerprint, json_line
@@ -19,10 +17,8 @@ from .queue import Queue
 from .tools import TaskList, result_step
 from .tree import Tree
 from .turn import ANSWERED, ASKED, BLOCKED, TENTATIVE, ClaudeTurn
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
+lazy from .format_1 import load
 
 # Each terminal that has the thread open can have a turn under way. In 1.0 so can each of its sub-agents.
 _MAX_OPEN = 4
@@ -70,8 +66,6 @@ class ClaudeParser(Parser):
         self.local_prompt_id = ""
 
     def load_older(self, saved: Json, revision: int) -> None:
-        from .format_1 import load
-
         load(self, saved)
 
     def feed(self, record: Json) -> None:

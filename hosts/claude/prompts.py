@@ -1,14 +1,9 @@
 """What a `user` row says, and who said it. Claude Code files much under that type that no person typed."""
 
-from __future__ import annotations
-
 import re
 
 from ..fields import content_parts, content_text, label, mapping, mappings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # The kinds of input.
 TYPED = "typed"

@@ -5,17 +5,12 @@ versions also note the latter as an attachment, which alone says who spoke. Olde
 and their `remove` does not repeat the words.
 """
 
-from __future__ import annotations
-
 from ...model.saved import Saved
 from ...model.text import fingerprint
 from ..fields import label, version_numbers
 from ..parser import Held
 from .prompts import TYPED, classify, stated_trigger
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _FIRST_VERSION_WITH_ATTACHMENTS = [2, 1, 101]
 _MAX_ENTRIES = 32

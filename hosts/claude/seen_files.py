@@ -4,8 +4,6 @@ But an agent must read a file before it may edit it, so the files are rebuilt fr
 text for as long as its turn lasts.
 """
 
-from __future__ import annotations
-
 import json
 import re
 
@@ -16,10 +14,7 @@ from ..edits import CARRIAGE_RETURNS, PLACE, edit_from_script, edit_from_texts
 from ..fields import absolute_path, count, mapping, string
 from ..parser import Held
 from .edits import replaced, replacements_in, rewrite
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _PREFIX = "seen "
 _MOST_HELD = 128

@@ -1,14 +1,9 @@
 """Tool calls, and the plan that some of them keep."""
 
-from __future__ import annotations
-
 from ...model.saved import Saved
 from ..fields import content_text, label, mapping, plan_step, string
 from ..parser import Held
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 SHELLS = ("Bash", "PowerShell")
 _KINDS = {

@@ -3,14 +3,9 @@
 Turns are named by key, the uuid of their prompt row; "" is the start of the thread.
 """
 
-from __future__ import annotations
-
 from ...model.saved import Saved
 from ..parser import REMEMBERED_TURNS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _REMEMBERED_ROWS = 48
 _REMEMBERED_TIPS = 24

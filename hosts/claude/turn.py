@@ -6,18 +6,13 @@
 A tentative turn is a slash command, a shell line or a note of the host's. Only a reply makes it a turn.
 """
 
-from __future__ import annotations
-
 from ...model.draft import PARTLY_METERED
 from ...model.text import fingerprint
 from ..fields import label, string
 from ..parser import OpenTurn
 from .message import Message
 from .tools import call_steps, result_step
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 TENTATIVE, ASKED, WORKING, ANSWERED, BLOCKED = "tentative", "asked", "working", "answered", "blocked"
 

@@ -1,21 +1,19 @@
 """Codex. A thread is `sessions/YYYY/MM/DD/rollout-<time>-<thread id>.jsonl`, and each revert adds a file."""
 
-from __future__ import annotations
-
 import os
 import re
+lazy from collections.abc import Iterator, Mapping
 
 from ...model.paths import storable
-from ..fields import absolute_path, label, mapping
 from ..protocol import QUESTION, Host, Identity, UnknownFormat, home_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-
-    from ...model.saved import Json
-    from ..parser import Parser
-    from ..presence import Lookout, Roster
+lazy from ...model.saved import Json
+lazy from ..fields import absolute_path, label, mapping
+lazy from ..jsonl import records_backwards
+lazy from ..parser import Parser
+lazy from ..presence import Lookout, Roster
+lazy from .live import LoadedThreads, WriterLocks, limit_resets_at
+lazy from .parser import CodexParser
+lazy from .scripts import running_scripts
 
 _HEADER_BYTES = 2**16
 _TAIL_BYTES = 64 * 2**20
@@ -58,39 +56,27 @@ class Codex(Host):
         )
 
     def parser(self, thread: str, part: str) -> Parser:
-        from .parser import CodexParser
-
         return CodexParser(thread, part)
 
     def lookout(self, home: str) -> Lookout:
-        from .live import WriterLocks
-
         return WriterLocks(home)
 
     def roster(self, home: str) -> Roster:
-        from .live import LoadedThreads
-
         return LoadedThreads(home)
 
     def waits_for(self, tool: str, status: str) -> str | None:
         return QUESTION if tool == "request_user_input" else None
 
     def held_calls(self, held: Mapping[str, str]) -> list[Json]:
-        from .scripts import running_scripts
-
         return running_scripts(held)
 
     def limit_resets_at(self, path: str) -> int | None:
-        from .live import limit_resets_at
-
         return limit_resets_at(path)
 
     def wire_origin(self, thread: str) -> str:
         return f"codex:{thread}"
 
     def latest_folder(self, path: str) -> str | None:
-        from ..jsonl import records_backwards
-
         for record in (
             () if path.endswith(".zst") else records_backwards(path, _TAIL_BYTES, b'"turn_context"')
         ):

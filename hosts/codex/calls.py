@@ -1,7 +1,5 @@
 """Matches the several records of one tool call: the model's call, its item, its output, and later polls."""
 
-from __future__ import annotations
-
 from ...model.paths import is_within, joined
 from ...model.saved import Saved
 from ..fields import content_text, label, mapping
@@ -9,10 +7,8 @@ from ..git import Checkouts
 from ..parser import Held
 from . import tools
 from .outcome import Outcome
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
+lazy from .edits import patch_edits
 
 _REMEMBERED = 64
 # These tools ask after a command or a script that is still running, and name it by this argument.
@@ -56,8 +52,6 @@ class Calls(Saved):
         if len(self.awaited) > _REMEMBERED:
             del self.awaited[next(iter(self.awaited))]
         if call["kind"] == "edit" and not has_items:
-            from .edits import patch_edits
-
             steps += patch_edits(call, cwd, at)
         if call["name"] != "exec" or type(call["input"]) is not str:
             return steps

@@ -3,14 +3,11 @@
 Only it knows of a wait for approval. We never start it, load or join a thread, or answer a request of its.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import select
 import socket
 import time
-from typing import TYPE_CHECKING
 
 from wsproto import ConnectionType, WSConnection, events
 from wsproto.utilities import ProtocolError
@@ -20,9 +17,7 @@ from ...model.version import VERSION
 from ..fields import absolute_path, label, mapping, strings
 from ..presence import Sighting
 from ..protocol import BUSY, HIDDEN_MARK, IDLE, PERMISSION, QUESTION, UNKNOWN
-
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # Codex puts any other client's name into the User-Agent of all its threads' requests, and makes the first
 # one their originator. This is the name that it keeps for clients which only look.

@@ -1,7 +1,5 @@
 """The edits that `apply_patch` makes."""
 
-from __future__ import annotations
-
 import re
 
 from ...model import diffs
@@ -9,10 +7,7 @@ from ...model.paths import joined
 from ..edits import PLACE, edit_from_diff, edit_from_script, edit_from_texts
 from ..fields import label, mapping, string
 from .tools import patch_in
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _FILE = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+?)\r?\n(?:\*\*\* Move to: (.+?)\r?\n)?"
 

@@ -1,14 +1,9 @@
 """Goes on from a checkpoint of the parser's first revision, until the upgrade has read the file again."""
 
-from __future__ import annotations
-
 from ..parser import Held, load_draft_of_format_1
 from .turn import KEY, CodexTurn
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
-    from .parser import CodexParser
+lazy from ...model.saved import Json
+lazy from .parser import CodexParser
 
 
 def load(parser: CodexParser, saved: Json) -> None:

@@ -4,8 +4,6 @@ A normal exit removes the file, and a kill leaves it unlocked. Codex refuses to 
 is held, so we never take one.
 """
 
-from __future__ import annotations
-
 import os
 import time
 
@@ -14,10 +12,8 @@ from ..fields import count, mapping, version_numbers
 from ..presence import Lookout, Presence, Roster, Sighting
 from ..processes import LockHolders, Surroundings, is_running
 from ..protocol import BUSY, GONE, UNKNOWN
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .daemon import Daemon
+lazy from ..jsonl import records_backwards
+lazy from .daemon import Daemon
 
 # The oldest version that was seen to keep the locks. Vendors' builds number themselves from 1.
 _KEPT_SINCE = [0, 177]
@@ -81,8 +77,6 @@ class LoadedThreads(Roster):
             if self._daemon is None:
                 if not os.path.exists(self._socket):
                     return {}
-                from .daemon import Daemon
-
                 self._daemon = Daemon(self._socket)
             return self._daemon.sightings()
         except OSError:
@@ -126,8 +120,6 @@ def _held(thread: str, pid: int) -> Sighting:
 
 def limit_resets_at(path: str) -> int | None:
     """The failed turn's last count of tokens has the limit's windows. Every full one must be over."""
-    from ..jsonl import records_backwards
-
     for record in () if path.endswith(".zst") else records_backwards(path, _TAIL_BYTES, b'"event_msg"'):
         event = mapping(record.get("payload"))
         if event.get("type") == "task_started":

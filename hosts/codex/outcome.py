@@ -1,7 +1,5 @@
 """How a call ended, by what the model was told of it. The rollout keeps no flag for that."""
 
-from __future__ import annotations
-
 import re
 
 # A command's own output follows this line, and may say anything.

@@ -1,7 +1,5 @@
 """Turns out of a Codex rollout, in either history mode. A rollout has one open turn at most."""
 
-from __future__ import annotations
-
 from ...model.draft import FOLLOW, PARTLY_METERED, REPORTS, WIRE, Draft, Retraction, Revert, run_digest
 from ...model.text import fingerprint
 from ..fields import (
@@ -21,10 +19,9 @@ from . import prompts, tools
 from .calls import CALLS, OUTPUTS, Calls
 from .turn import KEY, CodexTurn, Header
 from .usage import Meter
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
+lazy from .edits import recorded_edits
+lazy from .format_1 import load
 
 # The runs that fire no Stop, by trigger.
 _AUDIENCES = {"review": FOLLOW, "compaction": REPORTS, "shell": REPORTS}
@@ -73,8 +70,6 @@ class CodexParser(Parser):
         self.had_usage_records = False
 
     def load_older(self, saved: Json, revision: int) -> None:
-        from .format_1 import load
-
         load(self, saved)
 
     def feed(self, record: Json) -> None:
@@ -346,8 +341,6 @@ class CodexParser(Parser):
             return
         sink.steps += steps
         if step["name"] == "apply_patch":
-            from .edits import recorded_edits
-
             sink.steps += recorded_edits(step, self.cwd, at)
         self._follow_checkout(step, sink)
         if item.get("source") == "user_shell" and not sink.prompt and not sink.answer:

@@ -1,12 +1,7 @@
 """What the person typed, out of what Codex's clients send in their name."""
 
-from __future__ import annotations
-
 from ..fields import content_parts, string, strings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # The IDE extension and the desktop app put sections of context first: open tabs, files, review comments.
 _REQUEST = "\n## My request for Codex:"

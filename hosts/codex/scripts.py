@@ -1,15 +1,10 @@
 """A script that is still running. In code mode the tools that it calls leave no record until they end."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from . import tools
-
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _ESCAPES = {"n": "\n", "t": "\t"}
 

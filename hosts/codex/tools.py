@@ -4,17 +4,12 @@ The model's own call and output are response items. A paginated rollout, and a l
 also has an item of the finished call, which says more.
 """
 
-from __future__ import annotations
-
 import json
 import re
 
 from ...model.paths import joined
 from ..fields import command_line, content_text, label, mapping, mappings, plan_step, string, strings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
 

@@ -1,15 +1,10 @@
 """The one open turn of a rollout, and what the rollout's first record says of all its turns."""
 
-from __future__ import annotations
-
 from ...model.saved import Saved
 from ..fields import count, label, mapping
 from ..parser import OpenTurn
 from . import parent_thread
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 KEY = "turn"
 

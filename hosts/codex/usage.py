@@ -4,15 +4,10 @@ Newer versions write a `token_usage_record` for each. Older ones write only `tok
 that is repeated whenever the UI wants it. One thread can have turns of both.
 """
 
-from __future__ import annotations
-
 from ...model.draft import Request
 from ...model.saved import Saved
 from ..fields import count, has_counts, label, mapping
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 
 class Meter(Saved):

@@ -3,20 +3,18 @@
 Its sub-agents' files are in a folder beside it, named for its id. Older versions wrote `.json`.
 """
 
-from __future__ import annotations
-
 import os
 import sys
+lazy from collections.abc import Mapping
 
 from ..protocol import Host, home_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from ..parser import Parser
-    from ..presence import Lookout, Roster
-    from ..protocol import Identity, Records
+lazy from ..parser import Parser
+lazy from ..presence import Lookout, Roster
+lazy from ..protocol import Identity, Records
+lazy from .files import identify, last_answer, marking, open_chat, project_data
+lazy from .live import OpenChats, Processes
+lazy from .parser import GeminiParser
+lazy from .tools import WAITS
 
 CHATS = "chats"
 # How the names of the files in that folder start.
@@ -48,51 +46,33 @@ class Gemini(Host):
         return name == CHATS if depth == 1 else depth < 3
 
     def identify(self, path: str) -> Identity | None:
-        from .files import identify
-
         return identify(path)
 
     def open(self, path: str) -> Records:
-        from .files import open_chat
-
         return open_chat(path)
 
     def parser(self, thread: str, part: str) -> Parser:
-        from .parser import GeminiParser
-
         return GeminiParser(thread, part)
 
     def lookout(self, home: str) -> Lookout:
-        from .live import Processes
-
         return Processes(home)
 
     def roster(self, home: str) -> Roster:
-        from .live import OpenChats
-
         return OpenChats(home)
 
     def waits_for(self, tool: str, status: str) -> str | None:
-        from .tools import WAITS
-
         return WAITS.get(tool)
 
     def marking(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
-        from .files import marking
-
         return marking(env, self.home(env), folder)
 
     def answer_row(self, path: str, answer: str) -> str | None:
-        from .files import last_answer
-
         return last_answer(path)
 
     def resume_command(self, thread: str) -> list[str]:
         return ["gemini", "--resume", thread]
 
     def home_of(self, path: str) -> str | None:
-        from .files import project_data
-
         # A project may itself be called `tmp`.
         return os.path.dirname(os.path.dirname(project_data(path)))
 

@@ -3,14 +3,9 @@
 To compress them or cut them down, Gemini writes the ones that it keeps again under new ids.
 """
 
-from __future__ import annotations
-
 from ...model.saved import Saved
 from ..parser import REMEMBERED_TURNS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # Copies are written in one go. A message that is this much later than the last is no copy.
 _COPYING_MS = 2000

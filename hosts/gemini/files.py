@@ -1,11 +1,10 @@
 """Gemini's files: whose a chat is, which project it is of, and its records in either format."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 from contextlib import suppress
+lazy from collections.abc import Iterator, Mapping
 
 from ...model.clock import now
 from ...model.text import digest
@@ -14,12 +13,7 @@ from ..jsonl import MAX_LINE, JsonLines, records_backwards
 from ..protocol import Identity, Records, UnknownFormat, file_stamp
 from . import CHATS
 from .messages import FOLDER, is_response
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _HEADER_BYTES = 2**16
 # How much of a chat is searched for its project's path, and of a small file is read.

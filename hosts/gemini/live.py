@@ -3,10 +3,10 @@
 A process may have any chat of its folder's project that was written since it started.
 """
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
+
+lazy import psutil
 
 from ...model.clock import now
 from ...model.dates import from_iso
@@ -144,8 +144,6 @@ def _written_at(chat: os.DirEntry[str]) -> int:
 
 
 def _find_processes() -> list[Process]:
-    import psutil
-
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):

@@ -1,16 +1,11 @@
 """What a chat's messages are. Gemini files much as `user` or `gemini` that neither has said."""
 
-from __future__ import annotations
-
 import re
 
 from ...model.draft import Request
 from ..fields import count, label, mapping, mappings, string
 from ..protocol import HIDDEN_MARK
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # The project, which the reader adds to a chat's header.
 FOLDER = "$folder"

@@ -5,8 +5,6 @@ once, and a quiet second proves the answer. Earlier versions add them only when 
 takes the next prompt, Gemini's exit, or a long silence.
 """
 
-from __future__ import annotations
-
 from ...model.draft import FOLLOW, REPORTS, Draft, Retraction, run_digest
 from ...model.text import fingerprint
 from ..fields import label, mapping, mappings, string, strings
@@ -14,10 +12,7 @@ from ..parser import Held, OpenTurn, Parser
 from . import SESSION, messages, tools
 from .context import Context
 from .messages import UserMessage
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _KEY = "turn"
 _PROMPT = "prompt"

@@ -1,7 +1,5 @@
 """Tool calls as steps, with the edits and the plans that they make."""
 
-from __future__ import annotations
-
 import json
 import re
 
@@ -12,10 +10,7 @@ from ..fields import label, mapping, plan_step, string, strings
 from ..git import reported_in
 from ..protocol import PERMISSION, QUESTION
 from .messages import function_responses
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 # A call that needs permission is recorded like one that runs, so only these are known to wait.
 WAITS = {"ask_user": QUESTION, "exit_plan_mode": PERMISSION}

@@ -1,17 +1,15 @@
 """OpenCode. All its threads, which it calls sessions, are in the database `opencode/opencode.db`."""
 
-from __future__ import annotations
-
 import os
+lazy import json
+lazy from collections.abc import Mapping
+lazy from pathlib import Path
 
 from ..protocol import HIDDEN_MARK, QUESTION, Host, home_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from ..database import Database
-    from ..parser import Parser
+lazy from ..database import Database
+lazy from ..parser import Parser
+lazy from .parser import OpenCodeParser
+lazy from .sessions import Sessions
 
 # It marks each prompt where the model does not see it.
 _PLUGIN = f"""\
@@ -59,13 +57,9 @@ class OpenCode(Host):
         return sessions if is_unconverted else None
 
     def database(self) -> Database:
-        from .sessions import Sessions
-
         return Sessions()
 
     def parser(self, thread: str, part: str) -> Parser:
-        from .parser import OpenCodeParser
-
         return OpenCodeParser(thread, part)
 
     def resume_command(self, thread: str) -> list[str]:
@@ -77,9 +71,6 @@ class OpenCode(Host):
         That is the one variable that OpenCode records, but it refuses to resume a session whose workspace
         it does not know.
         """
-        import json
-        from pathlib import Path
-
         plugin = Path(folder, "opencode-plugin.js")
         try:
             if not plugin.exists() or plugin.read_text() != _PLUGIN:

@@ -4,8 +4,6 @@ A process cannot be at work on a session that was last written before it started
 writes to it. Which of the older processes has a session cannot be told, except by its folder.
 """
 
-from __future__ import annotations
-
 import os
 
 from ...model.paths import is_within, storable
@@ -14,11 +12,8 @@ from ..processes import DatabaseUsers
 from ..protocol import BUSY, GONE, IDLE, UNKNOWN
 from .message import Message
 from .messages import latest_reply
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..database import Look
-    from .sessions import Sessions
+lazy from ..database import Look
+lazy from .sessions import Sessions
 
 # Its desktop app and its development builds run under other names.
 _PROGRAMS = ("opencode", "bun", "node", "electron")

@@ -1,16 +1,11 @@
 """One record of the type `message`: a prompt, or one request to the model."""
 
-from __future__ import annotations
-
 import json
 
 from ...model.draft import Request
 from ..fields import count, epoch_ms, label, mapping, mappings, string
 from . import tools
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _SHELL_PROMPT = "The following tool was executed by the user"
 _STOP_REASONS = {"length": "max_tokens", "content-filter": "refusal"}

@@ -7,21 +7,15 @@ Invariants:
   places, as far as the log of events still has them.
 """
 
-from __future__ import annotations
-
 import json
+lazy from collections.abc import Iterator
 
 from ...model.hashing import sha256
 from ..fields import epoch_ms, label, mapping, string
 from ..protocol import Records, UnknownFormat
 from .sessions import IN_ORDER, MESSAGE_BYTES, TAIL, Sessions, session_row
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from ...model.saved import Json
-    from ..database import Look, Tables
+lazy from ...model.saved import Json
+lazy from ..database import Look, Tables
 
 # How many rows one transaction reads at most.
 _PAGE = 64

@@ -6,8 +6,6 @@ Invariants:
 - A final answer ends its turn. If OpenCode then compacts and asks again, the rest is a continuation.
 """
 
-from __future__ import annotations
-
 from zlib import crc32
 
 from ...model.draft import PARTLY_METERED, REPORTS, UNMETERED, Draft, Retraction, run_digest
@@ -17,10 +15,7 @@ from ..protocol import HIDDEN_MARK
 from . import tools
 from .message import Message, typed_text
 from .snapshots import SnapshotDiffs
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _KEY = "turn"
 # Between two requests OpenCode needs less than this. A prompt that comes later has found it stopped.

@@ -1,20 +1,16 @@
 """The tables of conversations. The same database holds OpenCode's credentials, which are out of reach."""
 
-from __future__ import annotations
-
 from zlib import crc32
+lazy from typing import Any
 
 from ..database import Database
 from ..fields import absolute_path, epoch_ms, label
 from ..protocol import Identity, Stamp
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..database import Look, Tables
-    from ..presence import Presence
-    from ..protocol import Records
+lazy from ..database import Look, Tables
+lazy from ..presence import Presence
+lazy from ..protocol import Records
+lazy from .live import presence
+lazy from .messages import Messages
 
 # The order of a session's messages, for which OpenCode keeps an index.
 IN_ORDER = ("time_created", "id")
@@ -66,13 +62,9 @@ class Sessions(Database):
         return Stamp(tables.count("message", own) * MESSAGE_BYTES, written_at * 10**6 + details, written_at)
 
     def open(self, look: Look, thread: str) -> Records:
-        from .messages import Messages
-
         return Messages(self, look, thread)
 
     def presence(self, look: Look, thread: str) -> Presence:
-        from .live import presence
-
         return presence(self, look, thread)
 
 

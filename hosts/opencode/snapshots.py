@@ -4,17 +4,12 @@ They include what commands changed, and are the only exact record of a file that
 written anew after each request, the last time perhaps after the turn has ended.
 """
 
-from __future__ import annotations
-
 from zlib import crc32
 
 from ...model.saved import Saved
 from ..edits import edit_from_diff, edit_from_texts
 from ..fields import label, mapping, mappings, string
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _KINDS = {"added": "add", "deleted": "delete"}
 _MAX_FILES = 2000

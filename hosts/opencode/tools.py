@@ -1,13 +1,8 @@
 """A `tool` part as steps: the call, the edits that it made, and the plan that it set."""
 
-from __future__ import annotations
-
 from ..edits import edit_from_diff, edit_from_texts
 from ..fields import absolute_path, epoch_ms, label, mapping, mappings, plan_step, string
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ...model.saved import Json
+lazy from ...model.saved import Json
 
 _KINDS = {
     **dict.fromkeys(("read", "skill"), "read"),

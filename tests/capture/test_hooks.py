@@ -288,6 +288,9 @@ print(*set(sys.modules) - before)"""
     assert not (hooks | reader) & {"argparse", "asyncio", "dataclasses", "logging", "subprocess", "tomllib"}
     assert not hooks & {"contextlib", "hashlib", "typing"}
     assert not reader & {"datetime", "hashlib"}
+    turnfeed("import")
+    for report in ("usage", "log", "threads", "status"):
+        assert loaded(report, "--json") - sys.stdlib_module_names == {"turnfeed", "apsw", "platformdirs"}
 
 
 @pytest.mark.parametrize("host", [Claude, Codex])
