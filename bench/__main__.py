@@ -68,7 +68,7 @@ def _options() -> argparse.Namespace:
     )
     for flag, meaning in {
         "--turnfeed": "time this executable instead of a fresh wheel",
-        "--node": "Node 22, for Throughline (default: the one on PATH)",
+        "--node": "Node, for Throughline (default: the one on PATH)",
         "--agentsview": "peer for import and usage",
         "--claude": "peer for status: Claude Code's native binary",
         "--ccusage": "peer for usage and prices: the native binary",

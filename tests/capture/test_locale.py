@@ -13,13 +13,13 @@ from tests.waiting import PATIENCE
 from tests.wire import pairs, read
 
 
-@pytest.fixture
-def latin_1(home):
+@pytest.fixture(params=["1", "0"], ids=["in Python's UTF-8 mode", "without it"])
+def latin_1(request, home):
     (home / "locales").mkdir()
     command = ["localedef", "-i", "en_US", "-f", "ISO-8859-1", home / "locales/en_US.ISO-8859-1"]
     if subprocess.run(["env", *command], capture_output=True, timeout=PATIENCE).returncode:
         unavailable("a Latin-1 locale cannot be made")
-    return {"LOCPATH": str(home / "locales"), "LANG": "en_US.ISO-8859-1"}
+    return {"LOCPATH": str(home / "locales"), "LANG": "en_US.ISO-8859-1", "PYTHONUTF8": request.param}
 
 
 @pytest.mark.parametrize("host", [Claude, Codex])
