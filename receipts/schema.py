@@ -103,11 +103,13 @@ MIGRATIONS = (
     UPDATE threads SET bound = 1 WHERE host = 'codex';
     CREATE INDEX threads_by_family ON threads (family) WHERE family IS NOT NULL;
 
-    -- A follower of format 1 does not look at the version again, but reads `folders` first at each wake.
+    -- A follower of format 1 does not look at the version again, but reads `folders` at each wake. Every
+    -- column fails, since it would take any path that it was given for a folder to watch.
     ALTER TABLE folders RENAME TO listings;
     UPDATE listings SET mtime = NULL;
-    CREATE VIEW folders (path, host) AS
-        SELECT '', json_extract('{}', 'a newer turnfeed has upgraded this store, so restart this program');
+    CREATE VIEW folders (path, host) AS SELECT refusal, refusal FROM (
+        SELECT json_extract('{}', 'a newer turnfeed has upgraded this store, so restart this program') refusal
+    );
 
     -- The columns are those of `Source`, in sources.py.
     ALTER TABLE sources RENAME COLUMN rank TO part;

@@ -3,10 +3,24 @@
 import json
 import os
 import subprocess
+import threading
 
 from tests.conftest import BIN
+from tests.waiting import PATIENCE
 
 TURNFEED = str(BIN / "turnfeed")
+
+
+class Process(subprocess.Popen):
+    """Leaving its `with` block does not wait for ever."""
+
+    def __exit__(self, *error):
+        watchdog = threading.Timer(0 if error[0] else 2 * PATIENCE, self.kill)
+        watchdog.start()
+        try:
+            super().__exit__(*error)
+        finally:
+            watchdog.cancel()
 
 
 def turnfeed(*args, stdin=b"", env=None, status=0, **options):
@@ -30,7 +44,7 @@ def turnfeed(*args, stdin=b"", env=None, status=0, **options):
 def start(*args, env=None, **options):
     """Start a command in the background, with its output piped."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(
+    return Process(
         [TURNFEED, *map(str, args)], env={**os.environ, **(env or {})}, encoding="utf-8", **pipes | options
     )
 

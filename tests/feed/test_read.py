@@ -252,7 +252,9 @@ def test_a_read_only_reader_needs_no_store_and_gives_the_same_cursors(project):
 
 def test_a_read_only_reader_copies_the_store_only_when_something_is_new(project, monkeypatch):
     thread, copies, mirror_of = many(Codex(project), 2), [], mirror.mirror_of
-    monkeypatch.setattr(mirror, "mirror_of", lambda *source: copies.append(1) or mirror_of(*source))
+    monkeypatch.setattr(
+        "turnfeed.feed._view.mirror_of", lambda *source: copies.append(1) or mirror_of(*source)
+    )
     after, before, feed = cursor(project), stored_bytes(), Feed(project, read_only=True)
     assert (feed.read().through_cursor, copies) == (after, [])
     many(Codex(project), 1)

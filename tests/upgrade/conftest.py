@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands import Process
 from tests.real_hosts.npm import unavailable
 from tests.waiting import PATIENCE
 
@@ -24,9 +25,7 @@ class OldRelease:
     def start(self, *args):
         command = [sys.executable, "-P", "-m", "turnfeed.cli", *map(str, args)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(
-            command, env={**os.environ, "PYTHONPATH": str(self._folder)}, text=True, **pipes
-        )
+        return Process(command, env={**os.environ, "PYTHONPATH": str(self._folder)}, text=True, **pipes)
 
     def __call__(self, *args, stdin=None):
         with self.start(*args) as process:

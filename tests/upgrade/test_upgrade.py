@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import time
+from contextlib import closing
 
 import apsw
 import pytest
@@ -232,6 +233,18 @@ def test_a_follower_of_the_old_release_stops_and_says_why(old, home, project):
         output, errors = follower.communicate(timeout=2 * PATIENCE)
     assert (follower.returncode, output, "a newer turnfeed" in errors) == (1, "", True), errors
     assert events("--cursor-file", home / "place") == [("completed", "one")]
+
+
+@pytest.mark.parametrize("query", ["SELECT path FROM folders", "SELECT * FROM folders WHERE host = 'codex'"])
+def test_the_old_follower_is_stopped_at_whichever_step_the_upgrade_meets_it(query, old):
+    """Were it given a folder's path, it would go on to watch that."""
+    old("import")
+    turnfeed("import")
+    with (
+        closing(apsw.Connection(str(database()))) as db,
+        pytest.raises(apsw.SQLError, match="a newer turnfeed"),
+    ):
+        db.execute(query).fetchall()
 
 
 def test_a_follower_stops_when_a_newer_release_migrates_the_store(home, project):
