@@ -25,7 +25,11 @@ def read(home: Home, thread: Thread, **env: str) -> Sample:
     else:
         # Throughline words answers in its own way, and puts a Codex prompt on one line.
         prompts = [turn.user if thread.host == "claude" else " ".join(turn.user.split()) for turn in wanted]
-        expect(f"{home.name}'s prompts", [turn["user_sha256"] for turn in found], list(map(digest, prompts)))
+        digests = [turn["user_sha256"] for turn in found]
+        expect(f"{home.name}'s turns", len(digests), len(prompts))
+        # To a Codex thread's first prompt it adds what Codex wrote of the environment.
+        skipped = int(thread.host == "codex" and wanted[0] is thread.turns[0])
+        expect(f"{home.name}'s prompts", digests[skipped:], list(map(digest, prompts[skipped:])))
     return sample
 
 

@@ -21,7 +21,7 @@ from turnfeed.runs import search
 @pytest.fixture
 def history(home, monkeypatch):
     monkeypatch.setattr(bulk, "_BYTES_A_PROCESS", 1)
-    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 3)
     for number in range(12):
         (Claude, Codex)[number % 2](home / str(number % 3)).turn(str(number), "ok")
     return [str(number) for number in range(12)]
