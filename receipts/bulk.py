@@ -37,7 +37,8 @@ def catch_up_in_bulk(
 
     `meanwhile` is for work on the runs so far, which would else be left to one process at the end.
     """
-    count = min(os.process_cpu_count() or 1, _MAX_PROCESSES, len(threads), sum(threads.values()) // _BYTES_A_PROCESS)
+    cores = os.process_cpu_count() or 1
+    count = min(cores, _MAX_PROCESSES, len(threads), sum(threads.values()) // _BYTES_A_PROCESS)
     if count > 1:
         _share(store, iter(_parcels(store, threads, count * _PARCELS_A_PROCESS)), count, progress, meanwhile)
     catch_up = CatchUp(store, progress)

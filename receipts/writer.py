@@ -2,7 +2,7 @@
 
 from ..model.clock import now
 from ..model.draft import WIRE, Addendum, Change, Draft, Retraction, Revert
-from . import details, family, identity
+from . import details, events, family, identity, window
 from .forgotten import Erasures
 from .identity import Provenance
 from .markers import write_marker
@@ -13,7 +13,6 @@ from .store import Store
 from .stored_runs import FORGOTTEN, FORGOTTEN_OPEN, VOID, StoredRun, find_run, insert_run, update_run
 from .texts import Texts, drop_pieces, keep_pieces, put_texts, texts_of, whole_texts
 from .threads import Thread, ensure_thread, follow_move, may_be_stored, thread_by_id
-lazy from . import events, window
 lazy from .titles import drop_titles
 
 
