@@ -21,7 +21,7 @@ def main(argv: list[str]) -> int:
 
 
 def _whole_parser() -> argparse.ArgumentParser:
-    whole = argparse.ArgumentParser(prog="turnfeed")
+    whole = argparse.ArgumentParser(prog="turnfeed", color=False)
     whole.add_argument("--version", action="store_true", help="print the version")
     commands = whole.add_subparsers()
     for name, summary in COMMANDS.items():

@@ -10,6 +10,8 @@ lazy from ..model.draft import Draft
 lazy from .scope import Scope
 
 _DAY_MS = 24 * 60 * 60 * 1000
+_THREADS_ALIKE = """SELECT t.id FROM sources s JOIN threads own ON own.id = s.thread
+    JOIN threads t ON t.host = own.host AND t.project IS own.project WHERE s.id = :source"""
 
 
 class Span(Row):
@@ -51,10 +53,11 @@ class Erasures:
 def is_of_erased_run(store: Store, source: int, at: int) -> bool:
     """Whether what a source says at this time is part of an erased run.
 
-    What it says before any run of its own began is a copy, as in a fork, and may be of any source's.
+    What it says before any run of its own began is a copy, as in a fork, and may be of any thread of the
+    same host and project.
     """
     has_begun = store.value("SELECT 1 FROM runs WHERE source = ? AND started_at <= ? LIMIT 1", source, at)
-    whose = "source = :source" if has_begun else "at >= :at"
+    whose = "source = :source" if has_begun else f"at >= :at AND thread IN ({_THREADS_ALIKE})"
     # The next prompt can have the very time of a run's end.
     during = f"started_at <= :at AND :at < active_at + (status = '{FORGOTTEN_OPEN}')"
     query = f"SELECT 1 FROM runs WHERE {whose} AND status IN {ERASED} AND {during} LIMIT 1"

@@ -71,7 +71,8 @@ def may_change(run: StoredRun, draft: Draft, provenance: Provenance) -> bool:
         if run.status in ("open", FORGOTTEN_OPEN):
             return True
         if run.guessed and run.status == "interrupted":
-            return is_further or not (draft.status == "open" or draft.guessed)
+            is_answered = draft.status == "completed" and not is_behind(draft, run)
+            return is_further or is_answered or not (draft.status == "open" or draft.guessed)
         return bool(run.guessed and run.status == "completed" and draft.reopened)
     if run.status not in ("open", "interrupted", FORGOTTEN_OPEN):
         return False

@@ -6,6 +6,7 @@ lazy from typing import Any
 
 from ..model import bulk_json
 from ..model.redact import CUT, GAP, MARK, Redactor
+from ..model.secret_names import strength
 lazy from ..model.saved import Json
 
 MAX_CHARACTERS = 2000
@@ -101,7 +102,11 @@ class _Trimmer:
             return None  # Infinity and NaN are not JSON.
         if type(value) is list:
             items: list[Any] = [self._trim(item, depth + 1, name) for item in self._fitting(value, depth)]
-            return self._redactor.arguments(items) if _is_command_line(items) else items
+            words = [item for item in items if type(item) is str]
+            if not any(word.startswith("-") for word in words):
+                return items
+            redacted = iter(self._redactor.arguments(words))
+            return [next(redacted) if type(item) is str else item for item in items]
         if type(value) is dict:
             if value.get("type") in ("image", "base64"):
                 return "[image]"
@@ -124,9 +129,5 @@ class _Trimmer:
 
 
 def _name_in_pair(fields: Json) -> str:
-    return next((fields[key] for key in _NAME_OF_A_PAIR if type(fields.get(key)) is str), "")
-
-
-def _is_command_line(items: list[object]) -> bool:
-    words = [item for item in items if type(item) is str]
-    return len(words) == len(items) and any(word.startswith("-") for word in words)
+    names = [fields[key] for key in _NAME_OF_A_PAIR if type(fields.get(key)) is str]
+    return max(names, key=strength, default="")

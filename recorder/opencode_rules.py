@@ -1,6 +1,7 @@
 """Makes OpenCode ask for permission. It has no mode for that, and asks only where its settings say so."""
 
 import json
+import re
 import subprocess
 import tempfile
 from collections.abc import Collection, Mapping
@@ -13,6 +14,7 @@ lazy from .runtimes import Runtime
 
 _KINDS = {"bash": "execute", "edit": "edit", "webfetch": "fetch", "websearch": "fetch"}
 _ACTIONS = ("allow", "ask", "deny")
+_LONGEST_WAIT_SECONDS = 120
 
 
 def asking_variables(
@@ -27,35 +29,31 @@ def asking_variables(
         return {}
     settings = _settings(runtime.command, env, timeout)
     # Over ACP nothing tells an MCP tool from another, so those that are allowed must not be asked about.
-    kinds = _KINDS | {f"{server}_*": "mcp" for server in (*servers, *mapping(settings.get("mcp")))}
+    kinds = _KINDS | {_tools_of(server): "mcp" for server in (*servers, *mapping(settings.get("mcp")))}
     ruled = {tools: _by_pattern(rule) for tools, rule in mapping(settings.get("permission")).items()}
-    rules: Json = {}
-    for name, kind in kinds.items():
-        is_decided = any(fnmatch(name, tools) and "*" in patterns for tools, patterns in ruled.items())
-        if kind not in allowed and not is_decided:
-            rules |= {name: "ask"} | _said_again(name, ruled)
+    decided = [tools for tools, patterns in ruled.items() if "*" in patterns]
+    asked: Json = {
+        name: "ask"
+        for name, kind in kinds.items()
+        if kind not in allowed and not any(fnmatch(name, tools) for tools in decided)
+    }
+    if not asked:
+        return {}
+    # The last rule that matches wins, so the user's are said again after ours. A key that the settings have
+    # would keep its place; `bash *` is a new key, and matches only `bash`.
+    again = {f"{tools} *": patterns for tools, patterns in ruled.items() if tools != "task"}
     # A sub-agent's request for permission is not passed on over ACP, so it would wait for ever.
-    return {"OPENCODE_PERMISSION": json.dumps(rules | {"task": "deny"})} if rules else {}
+    return {"OPENCODE_PERMISSION": json.dumps(asked | again | {"task *": "deny"})}
+
+
+def _tools_of(server: str) -> str:
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", server) + "_*"
 
 
 def _by_pattern(rule: object) -> Json:
     """OpenCode masks the action of a pattern that names a secret, such as `cat *token*`."""
     patterns = rule if isinstance(rule, dict) else {"*": rule}
     return {pattern: action if action in _ACTIONS else "deny" for pattern, action in patterns.items()}
-
-
-def _said_again(name: str, ruled: dict[str, Json]) -> Json:
-    """The user's rules for the tools of this name, which must come after our `ask`, since the last rule wins.
-
-    A key that the settings have would keep its place. `bash *` is a new key, and matches only `bash`.
-    """
-    again: Json = {}
-    for tools, patterns in ruled.items():
-        if fnmatch(name, tools) or fnmatch(tools, name):
-            key = f"{name if fnmatch(name, tools) else tools} *"
-            earlier = {old: action for old, action in again.get(key, {}).items() if old not in patterns}
-            again[key] = earlier | patterns
-    return again
 
 
 def _settings(command: list[str], env: Mapping[str, str], timeout: float | None) -> Json:
@@ -71,13 +69,15 @@ def _settings(command: list[str], env: Mapping[str, str], timeout: float | None)
                 stdin=quiet,
                 stdout=output,
                 stderr=quiet,
-                timeout=timeout,
+                timeout=timeout or _LONGEST_WAIT_SECONDS,
             )
             output.seek(0)
             return mapping(json.load(output))
         except OSError:
             return {}  # Starting the agent fails in the same way, and says what to do.
-        except ValueError:
+        except (ValueError, subprocess.TimeoutExpired) as error:
+            if timeout and isinstance(error, subprocess.TimeoutExpired):
+                raise
             raise TurnfeedError(
                 "cannot tell what OpenCode would do unasked; see what `opencode debug config` says"
             ) from None

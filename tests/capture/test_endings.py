@@ -347,6 +347,17 @@ def test_a_turn_ends_although_its_file_is_no_longer_read(host, config, project):
     assert statuses(A_DAY) == [("completed", False)]
 
 
+def test_an_answered_turn_that_was_given_up_completes_once_its_file_is_read_again(project):
+    claude = Claude(project, version="2.0.0", clock=time.time)
+    claude.ask("one")
+    claude.answer("1")
+    assert statuses() == [("open", False)]
+    configure('exclude = ["~/project"]')
+    assert statuses(TEN_MINUTES) == [("interrupted", False)]
+    configure("")
+    assert statuses(TEN_MINUTES) == [("completed", False)]
+
+
 def test_a_codex_turn_that_is_silent_from_its_very_start_is_still_one_turn(project):
     codex = Codex(project)
     codex.turn_id = "slow"

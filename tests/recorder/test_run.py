@@ -135,7 +135,12 @@ def test_opencode_is_told_to_ask_about_the_other_tools_of_a_server(config, home)
     script = f'if [ "$1" = debug ]; then cat {home}/settings; else echo "$OPENCODE_PERMISSION" >&2; fi'
     config(f"[runtimes.opencode]\ncommand = {json.dumps(['sh', '-c', script, 'sh'])}")
     told = turnfeed("run", "opencode", "hi", "--allow", "edit,fetch", status=1).stderr.splitlines()[0]
-    assert list(json.loads(told).items()) == [("db_*", "ask"), ("db_drop *", {"*": "deny"}), ("task", "deny")]
+    assert list(json.loads(told).items()) == [
+        ("db_*", "ask"),
+        ("db_drop *", {"*": "deny"}),
+        ("bash *", {"*": "allow"}),
+        ("task *", "deny"),
+    ]
 
 
 def test_a_timeout_cancels():

@@ -206,3 +206,8 @@ def test_json_escapes_what_would_reorder_a_terminals_line(project):
 def test_a_conversation_names_its_host_as_the_tables_do(project):
     (codex := Codex(project)).turn("hello", "hi")
     assert re.findall(r"^(\w+)  ", turnfeed("show", codex.id).stdout, re.MULTILINE) == ["You", "codex"]
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_a_completion_script_has_no_colour_codes(shell):
+    assert "\x1b" not in turnfeed("completion", shell, env={"FORCE_COLOR": "1"}).stdout

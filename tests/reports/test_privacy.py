@@ -283,6 +283,11 @@ def test_prune_spares_a_turn_that_is_still_at_work(project):
         ({"Authorization": ["Basic Zq9Zq9Zq9"]}, {"Authorization": [f"Basic {MARK}"]}),
         ({"name": "DB_PASSWORD", "value": "Zq9!x"}, {"name": "DB_PASSWORD", "value": MARK}),
         ({"Value": "Zq9!x", "Key": "api_key"}, {"Value": MARK, "Key": "api_key"}),
+        (
+            {"name": "db", "key": "DB_PASSWORD", "value": "Zq9!x"},
+            {"name": "db", "key": "DB_PASSWORD", "value": MARK},
+        ),
+        (["--port", 5432, "--password", "Zq9!x"], ["--port", 5432, "--password", MARK]),
         ({"password": 481516}, {"password": MARK}),
         (["deploy", "--password", "Zq9 x", "now"], ["deploy", "--password", MARK, "now"]),
         (["curl", "-u", "bob:Zq9!x", "localhost"], ["curl", "-u", f"bob:{MARK}", "localhost"]),
@@ -322,6 +327,22 @@ def test_the_tasks_that_a_forgotten_run_planned_go_with_it(project, fork_comes):
         fork()
     claude.path.write_bytes(b"\n" + claude.path.read_bytes())
     assert (len(runs()), b"xyzzy" in stored_bytes()) == (1, False)
+
+
+def test_forgetting_a_run_spares_the_prompt_that_another_thread_got_meanwhile(project, home):
+    began = time.time() - 30
+    (home / "other").mkdir()
+    other = Codex(home / "other", clock=lambda: began)
+    other.ask("private")
+    other.clock = lambda: began + 20
+    other.answer("1")
+    other.event("task_complete")
+    codex = Codex(project, legacy=True, clock=lambda: began + 10)
+    codex.event("user_message", message="unrelated")
+    turnfeed("forget", "--run", runs()[0].id, "--yes")
+    codex.clock = time.time
+    codex.answer("2")
+    assert [run.user for run in runs()] == ["unrelated"]
 
 
 def test_a_run_that_was_indexed_and_then_went_on_is_forgotten_in_the_index_too(project):
