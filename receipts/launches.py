@@ -20,7 +20,7 @@ from .markers import apply_markers
 from .opening import empty_store
 from .store import Store
 from .stored_runs import StoredRun, find_run
-from .texts import drop_pieces
+from .texts import drop_pieces, texts_of
 from .threads import ensure_thread, find_thread, thread_by_id
 from .titles import set_title
 from .writer import Batch
@@ -85,8 +85,15 @@ def claim_run(store: Store, thread: int, prompt: Prompt, launch: str) -> str | N
     return run.digest if run else None
 
 
-def was_under_way(store: Store, thread: int, at: int) -> bool:
-    return bool(store.first(StoredRun, f"{_ASKED} AND started_at < ?2 AND completed_at > ?2", thread, at))
+def was_taken_up(store: Store, thread: int, prompt: Prompt) -> bool:
+    """Whether the host took the prompt as further input to a turn that was under way."""
+    under_way = f"{_ASKED} AND started_at < ?2 AND completed_at > ?2"
+    run = store.first(StoredRun, under_way, thread, prompt.sent_at)
+    if run is None or prompt.status == "completed":
+        return run is not None
+    # One that was cut short may still have been waiting, and then is in no file.
+    words = store.config.redactor.whole(prompt.inputs[0]).strip()
+    return f"\n\n{words}" in texts_of(store, run).user
 
 
 def add_to_run(store: Store, run: StoredRun, draft: Draft) -> None:

@@ -8,13 +8,19 @@ from . import family
 from .store import Store
 from .stored_runs import StoredRun
 
+_MOST_DELAY_MS = 10_000
+
 
 def stand_in_for(store: Store, thread: int, draft: Draft) -> StoredRun | None:
     """The recorder's run of a turn that a file has given."""
     if draft.audience < FOLLOW:
         return None
-    during = """WHERE thread = ?1 AND at >= ?2 AND started_at <= ?2 AND audience = ?3
-        AND launch IS NOT NULL AND source IS NULL AND parent IS NULL"""
+    # One whose recorder was killed has no length. Its turn is the first that the host began soon after it.
+    is_next = f"""at = started_at AND ?2 < at + {_MOST_DELAY_MS} AND NOT EXISTS (
+        SELECT 1 FROM runs other WHERE other.thread = ?1 AND other.id != r.id
+        AND other.started_at >= r.started_at AND other.started_at < ?2)"""
+    during = f"""WHERE thread = ?1 AND started_at <= ?2 AND audience = ?3
+        AND launch IS NOT NULL AND source IS NULL AND parent IS NULL AND (at >= ?2 OR ({is_next}))"""
     return store.first(StoredRun, during, thread, draft.started_at, FOLLOW)
 
 
@@ -37,7 +43,7 @@ def _take_over(store: Store, run: StoredRun, stand_in: StoredRun) -> None:
     reason = "(SELECT stop_reason FROM runs WHERE id = ?2)"
     launch = f"UPDATE runs SET launch = ?3, stop_reason = coalesce({reason}, stop_reason) WHERE id = ?1"
     store.run(launch, run.id, stand_in.id, stand_in.launch)
-    if run.status == "interrupted" and stand_in.status in ("failed", "interrupted"):
+    if run.status == "interrupted" and stand_in.status in ("failed", "interrupted") and not stand_in.guessed:
         store.run("UPDATE runs SET status = ?, guessed = 0 WHERE id = ?", stand_in.status, run.id)
         told = "UPDATE texts SET (error, assistant) = (SELECT error, assistant FROM texts WHERE run = ?2)"
         store.run(f"{told} WHERE run = ?1", run.id, stand_in.id)

@@ -52,13 +52,7 @@ class HostFiles:
             return False
         if run:
             return self._finish(store, run, prompt, overdue, final or is_written)
-        # The host may have taken the prompt as further input to a turn that was under way.
-        is_absorbed = (
-            thread
-            and prompt.status == "completed"
-            and launches.was_under_way(store, thread.id, prompt.sent_at)
-        )
-        if overdue and not is_absorbed:
+        if overdue and not (thread and launches.was_taken_up(store, thread.id, prompt)):
             launches.store_prompt(store, prompt, self._launch)
         return overdue
 

@@ -1,9 +1,11 @@
 """One ACP prompt, and what the agent does about it."""
 
 import re
+from itertools import takewhile
 
 from ...model.draft import FOLLOW, Draft
 from ..fields import label, mapping, mappings, plan_step, string
+from ..opencode.tools import REFUSALS
 from .tools import Call
 from .usage import Meter
 lazy from ...model.saved import Json
@@ -115,8 +117,8 @@ class Prompt:
 
     def _was_refused_last(self) -> bool:
         """OpenCode stops at a refusal, and says `end_turn`. Any other failure goes to the model."""
-        last = next(reversed(self._steps.values()), None)
-        return isinstance(last, Call) and last.status == "failed"
+        last_calls = takewhile(lambda step: isinstance(step, Call), reversed(self._steps.values()))
+        return any(isinstance(call, Call) and call.failed_with(REFUSALS) for call in last_calls)
 
     def abandon(self, cause: str | None, at: int) -> None:
         """The agent is gone, and has not ended the prompt."""

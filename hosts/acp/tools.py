@@ -158,6 +158,9 @@ class Call:
             "completed_at": self.completed_at,
         }
 
+    def failed_with(self, endings: tuple[str, ...]) -> bool:
+        return self.status == "failed" and string(self._output()).endswith(endings)
+
     def _output(self) -> object:
         raw = self._fields.get("rawOutput")
         shown = [item.get("content") for item in mappings(self._fields.get("content"))]

@@ -148,7 +148,7 @@ def _find_processes() -> list[Process]:
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             command = process.cmdline()
-            if "gemini" in (program := _program(command)):
+            if "gemini" in (program := _program(process, command)):
                 is_server = "a2a-server" in program or any(sign in command for sign in _SERVER_SIGNS)
                 started_at = int(process.create_time() * 1000)
                 found.append(
@@ -157,10 +157,12 @@ def _find_processes() -> list[Process]:
     return found
 
 
-def _program(command: list[str]) -> str:
+def _program(process: psutil.Process, command: list[str]) -> str:
     """The name of a binary, or the end of the path of the script that an interpreter runs."""
     name = os.path.basename(command[0]) if command else ""
     if not name.startswith(_INTERPRETERS):
         return name
     script = next((word for word in command[1:] if not word.startswith("-")), "")
-    return script if "gemini-cli" in script or "a2a-server" in script else os.path.basename(script)
+    # It may have been started through a link of any name.
+    real = os.path.realpath(os.path.join(process.cwd(), script)) if script else ""
+    return real if "gemini-cli" in real or "a2a-server" in real else os.path.basename(script)

@@ -23,7 +23,8 @@ _ASIDES = (
 )
 # What it sends to make the model go on. The oldest versions record tool results as text.
 _NUDGES = ("[System: ", "System: Potential loop detected", "System: Please continue.", "[Function Response: ")
-_ATTACHMENTS = "--- Content from referenced files ---"
+# It ends in "files ---", or in "context ---" for what an editor sent along.
+_ATTACHMENTS = "--- Content from referenced "
 _WRAPPERS = ("hook_context", "loaded_context")
 _STEERING = ("User steering update:\n<user_input>\n", "\n</user_input>")
 _NOTIFICATION = "Background execution update:\n"
@@ -54,8 +55,11 @@ class UserMessage:
     def goes_on(self) -> bool:
         """Whether it is Gemini's own next step in a turn. It is shown as the step that led to it."""
         is_for_next_speaker = self.sent == "Please continue." != self.typed
-        is_nudge = is_for_next_speaker or self.sent.startswith(_NUDGES)
-        return bool(self.results) or self._shows_results or is_nudge
+        return bool(self.results) or self._shows_results or is_for_next_speaker or self.is_nudge
+
+    @property
+    def is_nudge(self) -> bool:
+        return self.sent.startswith(_NUDGES)
 
     @property
     def is_shown_as_other_words(self) -> bool:

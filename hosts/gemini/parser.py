@@ -137,6 +137,8 @@ class GeminiParser(Parser):
             self.records_calls_at_once = True
 
     def _is_within_turn(self, user: UserMessage) -> bool:
+        if user.is_nudge and not self.last_run:
+            return False  # A prompt may start like one.
         is_from_hook = user.is_shown_as_other_words and fingerprint(user.typed) == self.typed
         is_hint = user.is_steering and any(not turn.has_final_answer for turn in self.unfinished)
         # A sub-agent has one task.
@@ -200,6 +202,8 @@ class GeminiParser(Parser):
 
     def _respond(self, id: str, message: Json, at: int | None) -> GeminiTurn | None:
         self.response, self.responded_at = id, at or 0
+        # A first prompt that was taken for one of Gemini's asides has been answered all the same.
+        self.last_run = self.last_run or run_digest("gemini", id)
         if turn := self._working(at):
             for number, thought in enumerate(messages.thoughts(message)):
                 turn.steps.append({"type": "thought", "id": f"{id} {number}", "text": thought})

@@ -1,6 +1,7 @@
 """One record of the type `message`: a prompt, or one request to the model."""
 
 import json
+import re
 
 from ...model.draft import Request
 from ..fields import count, epoch_ms, label, mapping, mappings, string
@@ -8,6 +9,8 @@ from . import tools
 lazy from ...model.saved import Json
 
 _SHELL_PROMPT = "The following tool was executed by the user"
+# Over ACP, an attachment becomes a text part of its own, under its path or URI.
+_ATTACHMENT = r"\[(?:/|\w+:)[^\n]*\](?=\n)"
 _STOP_REASONS = {"length": "max_tokens", "content-filter": "refusal"}
 
 
@@ -27,6 +30,17 @@ class Message:
     def of_type(self, kind: str) -> list[Json]:
         return [part for part in self.parts if part.get("type") == kind]
 
+    def typed_text(self, part: Json) -> str:
+        """What the person put into a prompt with this part. OpenCode adds synthetic ones, as for `@file`."""
+        if part.get("type") == "text":
+            text = "" if part.get("synthetic") or part.get("ignored") else string(part.get("text"))
+            is_one_of_several = text.startswith("[") and len(self.of_type("text")) > 1
+            return name[0] if is_one_of_several and (name := re.match(_ATTACHMENT, text)) else text
+        if part.get("type") == "subtask":
+            return string(part.get("prompt"))
+        is_image = part.get("type") == "file" and string(part.get("mime")).startswith("image/")
+        return "[image]" if is_image else ""
+
     @property
     def active_at(self) -> int:
         spans = [mapping(mapping(part.get("state") or part).get("time")) for part in self.parts]
@@ -36,7 +50,7 @@ class Message:
     @property
     def trigger(self) -> str:
         """Of a prompt that begins a turn."""
-        if any(map(typed_text, self.parts)):
+        if any(map(self.typed_text, self.parts)):
             return "user"
         if self.of_type("compaction"):
             return "continuation" if self.of_type("compaction")[0].get("auto") else "compaction"
@@ -99,12 +113,3 @@ class Message:
             cache_write=write,
             reasoning=reasoning,
         )
-
-
-def typed_text(part: Json) -> str:
-    """What the person put into a prompt with this part. OpenCode adds synthetic ones, as for `@file`."""
-    if part.get("type") == "text":
-        return "" if part.get("synthetic") or part.get("ignored") else string(part.get("text"))
-    if part.get("type") == "subtask":
-        return string(part.get("prompt"))
-    return "[image]" if part.get("type") == "file" and string(part.get("mime")).startswith("image/") else ""

@@ -13,7 +13,7 @@ from ..fields import epoch_ms, label, mapping, string
 from ..parser import OpenTurn, Parser
 from ..protocol import HIDDEN_MARK
 from . import tools
-from .message import Message, typed_text
+from .message import Message
 from .snapshots import SnapshotDiffs
 lazy from ...model.saved import Json
 
@@ -93,8 +93,8 @@ class OpenCodeParser(Parser):
             self.title = title or None
 
     def _message(self, message: Message) -> None:
-        if message.is_prompt and not message.parts:
-            return  # They are written after it.
+        if message.is_prompt and all(part.get("ignored") for part in message.parts):
+            return  # Its parts are written after it. With only ignored ones it is a notice, as of a plugin.
         if message.id != self.message:
             self.message, self.taken = message.id, {}
             turn = self._turn_of_prompt(message) if message.is_prompt else self._turn_of_reply(message)
@@ -192,7 +192,7 @@ class OpenCodeParser(Parser):
                 turn.compaction = (
                     "overflow" if part.get("overflow") else "auto" if part.get("auto") else "manual"
                 )
-            elif (text := typed_text(part)) and not (is_repeated and turn.prompt):
+            elif (text := prompt.typed_text(part)) and not (is_repeated and turn.prompt):
                 turn.ask(text)
                 turn.trigger = "user" if turn.trigger == "notification" else turn.trigger
             elif turn.trigger == "notification":

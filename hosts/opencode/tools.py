@@ -15,7 +15,7 @@ _KINDS = {
 }
 _STATUSES = {"pending": "pending", "running": "in_progress", "completed": "completed", "error": "failed"}
 # OpenCode stops after these. A refusal "with the following feedback" goes to the model instead.
-_REFUSALS = (
+REFUSALS = (
     "The user rejected permission to use this specific tool call.",
     "The user dismissed this question",
 )
@@ -57,7 +57,7 @@ def call_steps(part: Json, id: str, folder: str) -> list[Json]:
 
 def was_refused(part: Json) -> bool:
     """A `task` call fails with its sub-agent's refusal, but its own turn goes on."""
-    return part.get("tool") != "task" and string(mapping(part.get("state")).get("error")).endswith(_REFUSALS)
+    return part.get("tool") != "task" and string(mapping(part.get("state")).get("error")).endswith(REFUSALS)
 
 
 def is_answered_by_a_request(part: Json) -> bool:

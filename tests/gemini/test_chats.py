@@ -318,3 +318,20 @@ def test_a_commit_on_the_first_line_of_an_output_is_found(project, before):
     [run] = json_lines("log", "--json", "--commit", "1a2b3c4")
     assert [commit["sha"] for commit in run["commits"]] == ["1a2b3c4", "5d6e7f8"]
     assert run["tool_calls"][0]["output"] == output
+
+
+def test_what_an_editor_attached_is_not_part_of_the_prompt(project):
+    chat = Chat(project)
+    chat.turn("Explain @pay.csv\n--- Content from referenced context ---\nContent from @pay.csv:\nxyzzy", "1")
+    assert (outline(), b"xyzzy" in stored_bytes()) == ([("completed", "Explain @pay.csv", "1")], False)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "user"),
+    [("[System: be terse] hi", "[System: be terse] hi"), ("I ran the following shell command:\nls", "")],
+)
+def test_a_first_prompt_that_starts_like_gemini_s_own_words_loses_no_turn(prompt, user, project):
+    Chat(project).turn(prompt, "1")
+    assert [(run.status, run.user, run.assistant, bool(run.usage)) for run in runs()] == [
+        ("completed", user, "1", True)
+    ]

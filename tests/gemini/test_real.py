@@ -17,6 +17,7 @@ from tests.recorder.agents import Gemini
 from tests.stores import configure, runs
 from tests.waiting import PATIENCE, eventually
 from turnfeed.hosts import host_named
+from turnfeed.hosts.gemini import live
 from turnfeed.hosts.protocol import GONE, UNKNOWN
 
 pytestmark = pytest.mark.real_host
@@ -222,3 +223,36 @@ def test_runs_that_were_recorded_from_acp_alone_stay_one_each(gemini):
     assert kept == all_served(gemini) - forgotten["usage"]["output_tokens"]
     assert failing.tool_calls[0].exit_code == 0
     assert backlog("--from-start") == events
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "read", "forgotten"])
+def test_a_killed_recorder_s_run_stays_one_when_its_chat_turns_up(meanwhile, gemini):
+    configure("hosts = []")
+    gemini.model.script(Reply("Half", hold=threading.Event()))
+    with start("run", "gemini", "Do it") as recorder:
+        eventually(lambda: any(served.reply.hold for served in gemini.model.served))
+        eventually(lambda: json_lines("log", "--json", env={"TURNFEED_READ_ONLY": "1"}))
+        recorder.kill()
+    eventually(lambda: not live.OpenChats(os.path.expanduser("~/.gemini")).sightings())
+    if meanwhile != "nothing":
+        [run] = runs()
+    if meanwhile == "forgotten":
+        turnfeed("forget", "--run", run.id, "--yes")
+    configure("")
+    eventually(lambda: all(run.status != "open" for run in runs()))
+    wanted = [] if meanwhile == "forgotten" else [("interrupted", "Do it")]
+    assert [(run.status, run.user) for run in runs()] == wanted
+    assert len(backlog("--from-start")) == len(wanted)
+
+
+def test_gemini_is_recognised_under_another_name(gemini, home):
+    (home / "gem").symlink_to(gemini.program)
+    gemini.model.script(Reply("Answer", hold=(hold := threading.Event())))
+    with subprocess.Popen([home / "gem", "-p", "Wait"], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
+        try:
+            eventually(lambda: any(served.reply.hold for served in gemini.model.served))
+            [run] = eventually(runs)
+            presence = host_named("gemini").lookout(str(home / ".gemini")).presence(run.thread, "", "")
+        finally:
+            hold.set()
+    assert (run.status, presence.state) == ("open", UNKNOWN)

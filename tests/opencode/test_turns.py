@@ -183,3 +183,18 @@ def test_a_refusal_in_a_sub_agent_does_not_end_its_parent_s_turn(session):
     session.reply(tool("task", status="error", error=error), finish="tool-calls")
     session.reply("Done without it.")
     assert stores.outline() == [("completed", "Go", "Done without it.")]
+
+
+def test_what_an_editor_attached_is_only_named(session):
+    session.ask("Explain", "[/work/pay.csv]\nxyzzy")
+    session.reply("1")
+    session.turn("[/var/log/app]\nis full", "2")
+    assert [run.user for run in stores.runs()] == ["Explain\n\n[/work/pay.csv]", "[/var/log/app]\nis full"]
+
+
+def test_a_notice_that_the_model_never_sees_is_no_turn(session):
+    session.turn("one", "1")
+    session.ask({"type": "text", "text": "A plugin's notice", "ignored": True})
+    assert stores.outline() == [("completed", "one", "1")]
+    session.turn("two", "2")
+    assert stores.outline() == [("completed", "one", "1"), ("completed", "two", "2")]

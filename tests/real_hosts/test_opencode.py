@@ -1,7 +1,9 @@
 """The real OpenCode, headless and in the terminal. tests/recorder/test_real_agents.py has it over ACP."""
 
+import asyncio
 import json
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -10,7 +12,9 @@ from tests import stores
 from tests.commands import json_lines, start, turnfeed
 from tests.real_hosts.scripted_model import Call, Reply
 from tests.real_hosts.terminal import terminal
+from tests.recorder import records_server
 from tests.recorder.agents import OpenCode
+from tests.recorder.editor import editor
 from tests.waiting import PATIENCE, eventually
 
 pytestmark = pytest.mark.real_host
@@ -158,6 +162,19 @@ def test_run_asks_about_what_the_user_s_settings_leave_open(key, opencode, proje
     ]
 
 
+@pytest.mark.parametrize(
+    ("server", "rules", "options"),
+    [("my.records", {}, []), ("records", {"*_lookup": "deny"}, ["--allow", "other"])],
+)
+def test_run_lets_no_mcp_tool_through_that_is_unasked_or_denied(server, rules, options, opencode):
+    records = {"type": "local", "command": [sys.executable, records_server.__file__]}
+    opencode.configure(mcp={server: records}, permission=rules)
+    opencode.model.script(Call(f"{server.replace('.', '_')}_lookup", {"query": "a"}), "Done.")
+    [run] = json_lines("run", "opencode", "Work", "--json", *options, status=None)
+    assert [call["name"] for call in run["tool_calls"] if call["status"] == "completed"] in ([], ["invalid"])
+    assert run["tool_calls"]
+
+
 def test_run_reads_long_settings(opencode, project):
     opencode.configure(command={f"c{n}": {"template": "word " * 2000} for n in range(200)})
     opencode.model.script(opencode.shell("touch made"), "Done.")
@@ -201,3 +218,27 @@ def test_status_follows_a_session_in_the_terminal(opencode):
         ui.tmux("send-keys", "Enter")
         eventually(lambda: shown() == [("opencode", "idle", None)], shown)
     eventually(lambda: shown() in ([], [("opencode", "exited", None)]), shown)
+
+
+def test_run_s_exit_status_tells_a_refusal_from_a_failed_call(opencode, project):
+    (project / "a").write_text("x")
+    opencode.model.script(
+        Reply("", [opencode.shell("touch made"), Call("read", {"filePath": str(project / "a")})])
+    )
+    turnfeed("run", "opencode", "Work", status=3)
+    opencode.model.script(Call("read", {"filePath": str(project / "missing")}), Reply(""))
+    turnfeed("run", "opencode", "Read")
+    assert [run.status for run in stores.runs()] == ["interrupted", "completed"]
+
+
+def test_a_prompt_that_joined_a_turn_which_then_failed_is_no_second_run(opencode, project):
+    opencode.model.script(opencode.shell("touch begun; sleep 4"), Reply("scripted failure", status=400))
+
+    async def converse():
+        async with editor("opencode") as client:
+            first = asyncio.create_task(client.ask("one"))
+            await asyncio.to_thread(eventually, (project / "begun").exists)
+            await asyncio.gather(first, client.ask("two"), return_exceptions=True)
+
+    asyncio.run(converse())
+    assert [(run.status, run.user) for run in stores.runs()] == [("failed", "one\n\ntwo")]
