@@ -65,6 +65,8 @@ class Correction:
                 feed(parser, self._noting_starts(records, checkpoint.offset))
                 ready = self._prepare(parser.drain())
                 with store.writing():
+                    if source_by_id(store, self._source.id).size is None:
+                        return False  # A hook has noted a Stop, and the turn that this ends is news.
                     self._apply(ready)
                     if records.offset >= checkpoint.offset or records.at_end:
                         latest = checkpoint_of(store, self._source.id)

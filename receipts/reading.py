@@ -90,7 +90,9 @@ class Reading:
             self._skipped += feed(self.parser, records.read(BATCH_BYTES), is_resumed=self._is_resumed)
             self.offset, self._probe, self.at_end = records.offset, records.probe(), records.at_end
             self._skipped, records.lost = self._skipped + records.lost, 0
-            self._is_inherited &= self.offset == before
+            # What only a better parser ends is history. A new record, or a hook's word of a Stop, is news.
+            is_stopped = any(turn.last_reply in self.parser.stops for turn in self.parser.unfinished)
+            self._is_inherited &= self.offset == before and not is_stopped
         if self.at_end:
             self._reach_end()
 

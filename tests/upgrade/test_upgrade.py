@@ -20,6 +20,7 @@ from tests.wire import cursor, pairs, read, sha256
 from turnfeed.cli.main import run as command
 from turnfeed.hosts.codex import HOST, prompts
 from turnfeed.receipts import corrections, health
+from turnfeed.receipts.markers import apply_markers, write_marker
 from turnfeed.receipts.opening import open_store
 from turnfeed.receipts.paths import store_home
 from turnfeed.receipts.upgrade import Upgrade
@@ -245,6 +246,27 @@ def test_the_old_follower_is_stopped_at_whichever_step_the_upgrade_meets_it(quer
         pytest.raises(apsw.SQLError, match="a newer turnfeed"),
     ):
         db.execute(query).fetchall()
+
+
+@pytest.mark.parametrize("reader", ["the hook", "the upgrade"])
+def test_a_turn_that_the_old_release_read_to_its_answer_is_news_once_it_stops(reader, old, project):
+    claude = Claude(project, version="2.1.207", clock=time.time)
+    claude.ask("one")
+    claude.answer("1")
+    old.hook(claude)
+    after = old.read(project)["throughCursor"]
+    claude.ask("two")
+    row = claude.answer("2")["uuid"]
+    old("import")
+    if reader == "the hook":
+        claude.stop()
+    else:
+        # A hook has noted the Stop after the upgrade's catch-up, and has yet to store the turn.
+        with open_store(store_home()) as store:
+            write_marker(store.home, "stop", host="claude", thread=claude.id, row=row)
+            apply_markers(store)
+            Upgrade(store).run(lambda _: None)
+    assert pairs(read(project, after)) == [("two", "2")]
 
 
 def test_a_follower_stops_when_a_newer_release_migrates_the_store(home, project):
