@@ -12,8 +12,9 @@ from ..hosts.acp.prompt import Prompt
 from ..model.clock import now
 from ..model.draft import Addendum
 from ..model.paths import native
-from ..receipts import launches
+from ..receipts import joined_runs
 from ..receipts.catchup import CatchUp
+from ..receipts.launches import store_prompt
 from ..receipts.markers import apply_markers, write_marker
 from ..receipts.sources import sources_of
 from ..receipts.store import Store
@@ -52,8 +53,8 @@ class HostFiles:
             return False
         if run:
             return self._finish(store, run, prompt, overdue, final or is_written)
-        if overdue and not (thread and launches.was_taken_up(store, thread.id, prompt)):
-            launches.store_prompt(store, prompt, self._launch)
+        if overdue and not (thread and joined_runs.was_taken_up(store, thread.id, prompt)):
+            store_prompt(store, prompt, self._launch)
         return overdue
 
     def _catch_up(self, store: Store, prompt: Prompt) -> Thread | None:
@@ -66,7 +67,7 @@ class HostFiles:
 
     def _join(self, store: Store, thread: Thread, prompt: Prompt) -> StoredRun | None:
         if prompt not in self._joined:
-            if not (id := launches.claim_run(store, thread.id, prompt, self._launch)):
+            if not (id := joined_runs.claim_run(store, thread.id, prompt, self._launch)):
                 return None
             prompt.id = id
             self._joined.add(prompt)
@@ -78,7 +79,7 @@ class HostFiles:
         addendum.steps, prompt.plan = [prompt.plan] if prompt.plan else [], None
         addendum.requests = prompt.meter.asides
         if addendum.steps or addendum.requests:
-            launches.add_to_run(store, run, addendum)
+            joined_runs.add_to_run(store, run, addendum)
 
     def _finish(self, store: Store, run: StoredRun, prompt: Prompt, overdue: bool, final: bool) -> bool:
         if (
@@ -95,10 +96,10 @@ class HostFiles:
                 return False
             # A host that lives may yet close a completed turn itself, and only that puts it on the wire.
             if final or prompt.status != "completed":
-                launches.cut_short(store, run, prompt)
-        launches.note_stop_reason(store, prompt.id, prompt.stop_reason)
+                joined_runs.cut_short(store, run, prompt)
+        joined_runs.note_stop_reason(store, prompt.id, prompt.stop_reason)
         if prompt.meter.lacks_asides:
-            launches.note_partial_usage(store, prompt.id)
+            joined_runs.note_partial_usage(store, prompt.id)
         return True
 
 

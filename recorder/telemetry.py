@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..hosts.gemini.files import settings_files
+from ..hosts.gemini.settings import settings_files
 from .child import working_folder
 
 PATH_PREFIX = "/turnfeed-"

@@ -93,11 +93,11 @@ def test_sql_names_its_columns():
 
 
 def test_parsers_do_no_io():
-    """A host's I/O is in its `__init__.py`, `live.py`, `daemon.py`, `files.py` and `flush.py`."""
+    doing_io = ("__init__", "live", "daemon", "files", "settings", "flush")
     io = {"io", "os", "pathlib", "shutil", "socket", "subprocess", "sys", "time"}
 
     def is_parser(path):
-        in_a_host = len(path.parts) > 2 and path.stem not in ("__init__", "live", "daemon", "files", "flush")
+        in_a_host = len(path.parts) > 2 and path.stem not in doing_io
         return in_a_host or path.name == "parser.py"
 
     assert [(file, name) for file, name in imports("hosts") if is_parser(file) and name[0] in io] == []

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...model.draft import Request
 from ..fields import count, label, mapping, mappings
+from ..gemini.messages import counted_request
 lazy from ...model.saved import Json
 
 
@@ -53,21 +54,12 @@ def _gemini(log: Json, launch: str) -> UsageRecord | None:
     values = _attributes(log)
     if values.get("event.name") != "gemini_cli.api_response":
         return None
-    input, output, read, thoughts, tool = (
-        count(_integer(values.get(f"{name}_token_count")))
-        for name in ("input", "output", "cached_content", "thoughts", "tool")
-    )
+    kinds = ("input", "output", "cached_content", "thoughts", "tool")
+    counts = [count(_integer(values.get(f"{kind}_token_count"))) for kind in kinds]
     session, at = label(values.get("session.id")), _milliseconds(log.get("timeUnixNano"))
-    request = Request(
-        # A log record has no id, and an exporter may send it again.
-        f"{launch}:{session}:{at}:{input}:{output}",
-        label(values.get("model")),
-        at,
-        input=max(input - read, 0) + tool,
-        output=output + thoughts,
-        cache_read=read,
-        reasoning=thoughts,
-    )
+    # A log record has no id, and an exporter may send it again.
+    key = f"{launch}:{session}:{at}:{counts[0]}:{counts[1]}"
+    request = counted_request(key, label(values.get("model")), at, counts)
     role = values.get("role", "main")
     return UsageRecord(session, request, role == "main", is_aside=role not in ("main", "subagent"))
 

@@ -11,9 +11,10 @@ from ..protocol import Host, home_folder
 lazy from ..parser import Parser
 lazy from ..presence import Lookout, Roster
 lazy from ..protocol import Identity, Records
-lazy from .files import identify, last_answer, marking, open_chat, project_data
+lazy from .files import identify, last_answer, open_chat, project_data
 lazy from .live import OpenChats, Processes
 lazy from .parser import GeminiParser
+lazy from .settings import marking
 lazy from .tools import WAITS
 
 CHATS = "chats"

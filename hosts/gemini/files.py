@@ -4,7 +4,7 @@ import json
 import os
 import re
 from contextlib import suppress
-lazy from collections.abc import Iterator, Mapping
+lazy from collections.abc import Iterator
 
 from ...model.clock import now
 from ...model.text import digest
@@ -21,11 +21,6 @@ _SEARCHED_BYTES = 2**20
 # A document that does not parse is still being written, unless it is this old.
 _WRITING_MS = 1000
 _PATH = r'(?<![\w./\\])(?:/|[A-Za-z]:\\\\)(?:[^"\\\n]|\\\\){1,400}'
-# The settings may hold comments, so they are searched rather than parsed.
-_NO_DIRECTORY_TREE = r'"includeDirectoryTree"\s*:\s*false'
-_SYSTEM_FOLDERS = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli")
-# What Gemini looks for in the user's home.
-_IN_HOME = (".gemini", ".agents", ".env")
 
 
 def identify(path: str) -> Identity | None:
@@ -134,40 +129,10 @@ def known_projects(home: str) -> Json:
     return mapping(_small_json(os.path.join(home, "projects.json")).get("projects"))
 
 
-def settings_files(env: Mapping[str, str], home: str, project: str) -> list[str]:
-    """Every file that Gemini may take settings from."""
-    own = [os.path.join(folder, "settings.json") for folder in (home, os.path.join(project, ".gemini"))]
-    named = [env[name] for name in env if re.fullmatch("GEMINI_CLI_SYSTEM_.*_PATH", name)]
-    names = ("settings.json", "system-defaults.json")
-    return [*own, *named, *(os.path.join(folder, name) for folder in _SYSTEM_FOLDERS for name in names)]
-
-
-def marking(env: Mapping[str, str], home: str, folder: str) -> dict[str, str]:
-    """Gemini records no variable, but it opens a chat with the folders of its workspace and its own."""
-    try:
-        settings = settings_files(env, home, os.getcwd())
-        if any(re.search(_NO_DIRECTORY_TREE, _small_text(path)) for path in settings):
-            return {"GEMINI_CLI_HOME": _second_home(os.path.dirname(home), folder)}
-    except OSError:
-        pass  # The workspace may serve all the same.
-    workspace = (env.get("GEMINI_CLI_IDE_WORKSPACE_PATH"), folder)
-    return {"GEMINI_CLI_IDE_WORKSPACE_PATH": os.pathsep.join(filter(None, workspace))}
-
-
-def _second_home(user: str, folder: str) -> str:
-    """A folder that has the name of `folder`, and leads to the same settings and chats as the user's home."""
-    second = os.path.join(f"{folder}-homes", digest(user)[:8], os.path.basename(folder))
-    os.makedirs(second, 0o700, exist_ok=True)
-    for name in _IN_HOME:
-        with suppress(FileExistsError):
-            os.symlink(os.path.join(user, name), os.path.join(second, name))
-    return second
-
-
 def _project(path: str, header: Json) -> str | None:
     """A chat has only a digest of its project's path. Older versions keep the path itself nowhere."""
     data = project_data(path)
-    if root := absolute_path(_small_text(os.path.join(data, ".project_root")).strip()):
+    if root := absolute_path(small_text(os.path.join(data, ".project_root")).strip()):
         return root
     home, wanted = os.path.dirname(os.path.dirname(data)), header.get("projectHash")
     return next((folder for folder in _likely_projects(path, home) if digest(folder) == wanted), None)
@@ -177,12 +142,12 @@ def _likely_projects(path: str, home: str) -> Iterator[str]:
     yield os.path.dirname(home)
     yield from known_projects(home)
     yield from _small_json(os.path.join(home, "trustedFolders.json"))
-    for mention in dict.fromkeys(re.findall(_PATH, _small_text(path))):
+    for mention in dict.fromkeys(re.findall(_PATH, small_text(path))):
         mention = mention.replace("\\\\", "\\")
         yield from (mention[: end.start()] for end in re.finditer(r"[/\\\s'`:,]|\.?$", mention))
 
 
-def _small_text(path: str) -> str:
+def small_text(path: str) -> str:
     """The start of a file, or nothing if there is none to read."""
     if os.path.isfile(path):
         with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
@@ -192,6 +157,6 @@ def _small_text(path: str) -> str:
 
 def _small_json(path: str) -> Json:
     try:
-        return mapping(json.loads(_small_text(path)))
+        return mapping(json.loads(small_text(path)))
     except ValueError, RecursionError:
         return {}

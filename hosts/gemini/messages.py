@@ -111,21 +111,19 @@ def thoughts(message: Json) -> list[str]:
 
 
 def request(message: Json, model: str, at: int | None) -> Request | None:
-    """`input` includes the cached tokens but not those of tools, and `output` leaves out the thoughts."""
     tokens = mapping(message.get("tokens"))
-    input, output, cached, thought, tool = (
-        count(tokens.get(name)) for name in ("input", "output", "cached", "thoughts", "tool")
-    )
-    found = Request(
-        f"gemini:{label(message.get('id'))}",
-        model,
-        at,
-        input=max(input - cached, 0) + tool,
-        output=output + thought,
-        cache_read=cached,
-        reasoning=thought,
-    )
+    counts = [count(tokens.get(name)) for name in ("input", "output", "cached", "thoughts", "tool")]
+    found = counted_request(f"gemini:{label(message.get('id'))}", model, at, counts)
     return None if found.is_empty else found
+
+
+def counted_request(key: str, model: str, at: int | None, counts: list[int]) -> Request:
+    """Gemini's input has the cached tokens but not those of tools. Its output lacks the thoughts."""
+    input, output, cached, thoughts, tool = counts
+    fresh = max(input - cached, 0) + tool
+    return Request(
+        key, model, at, input=fresh, output=output + thoughts, cache_read=cached, reasoning=thoughts
+    )
 
 
 def _parts(content: object) -> list[Json]:
