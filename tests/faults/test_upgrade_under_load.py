@@ -19,6 +19,8 @@ FOLLOW = ("follow", "--from-start", "--cursor-file", "place", "--no-wait", "--js
 def test_no_turn_is_lost_or_repeated_across_an_upgrade(attempt, old, home):  # noqa: F811
     chance, threads = random.Random(attempt), threads_in(home, 3)
     for thread, prompts in threads.items():
+        # With old times, silence would end a turn that a reader meets before its closing record.
+        thread.clock = time.time
         answer(thread, prompts, padding=300_000)
         old.hook(thread)
         close(thread)
